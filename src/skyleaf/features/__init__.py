@@ -1,0 +1,1 @@
+"""Plot grids and statistics, indices, band selection and photo measurements."""

@@ -1,0 +1,1 @@
+"""Model folders, the runtime, tiling, decoders and executors."""

@@ -1,0 +1,1 @@
+"""Candidate models, grouped validation, intervals and allometry."""

@@ -1,0 +1,1 @@
+"""Results as GeoPackage, CSV, figures and HTML."""

@@ -1,0 +1,1 @@
+"""Rasters, ground geometry, labels, camera frames and tables."""

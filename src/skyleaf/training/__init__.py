@@ -1,0 +1,1 @@
+"""Networks, sampling, losses, the loop and export: the only package that imports PyTorch."""

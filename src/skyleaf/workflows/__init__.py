@@ -1,0 +1,1 @@
+"""One public function a command, composed from the layers below."""

@@ -37,7 +37,7 @@ class Result(ABC):
         """The report."""
 
     def save(self, folder: PathLike) -> Path:
-        """Write the data, `summary.json` and `report.html`; an earlier result stays whole until all are done."""
+        """Write the data, `summary.json` and `report.html`; an earlier result stays until all are done."""
         with staged(folder, self.command) as stage:
             self.write(stage)
             summary = {"command": self.command, **self.summary, **_stamp()}

@@ -69,7 +69,7 @@ class Raster:
         """Refuse a plain photo whose pixel size was not given."""
         if not self.has_scale:
             raise SkyleafError(
-                f"{self.name}: has no georeference, so its pixel size is unknown; give it in metres with --gsd."
+                f"{self.name}: has no georeference, so no pixel size; give that in metres with --gsd."
             )
 
     @contextmanager

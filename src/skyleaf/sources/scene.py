@@ -159,7 +159,7 @@ def _check_pixel_size(raster: Raster, gsd_m: float) -> None:
 
 
 def _full_scale(raster: Raster, numbers: Sequence[int]) -> float:
-    """The smallest usual full scale that holds the raster; reflectances, which fill little of it, are stretched."""
+    """The smallest usual scale that holds the raster; reflectances, which fill little, are stretched."""
     if raster.dtype == np.uint8:
         return 255
     pixels = raster.read(numbers=numbers, shape=raster.thumbnail_shape)

@@ -1,7 +1,10 @@
 """Small generators and runners that many tests share."""
 
+import contextlib
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -53,3 +56,14 @@ def cli_process(*arguments, **options):
     """Run a command as a user does, in a process of its own."""
     command = [sys.executable, "-m", "skyleaf", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def run_doc_commands(page, folder, replace=None):
+    """Run a manual page's `$ skyleaf ...` lines in `folder`; `replace` maps text to what stands in for it."""
+    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8").replace("\\\n", " ")
+    for old, new in (replace or {}).items():
+        text = text.replace(old, new)
+    lines = [line for line in text.splitlines() if line.startswith("$ skyleaf ")]
+    assert lines, f"{page} shows no command"
+    with contextlib.chdir(folder):
+        return [cli(*shlex.split(line, comments=True)[2:]) for line in lines]

@@ -22,11 +22,13 @@ from skyleaf.sources import cubes
 from skyleaf.sources.bands import Band, colour_name
 from skyleaf.sources.georeference import PHOTO_TRANSFORM, read_grid
 from skyleaf.sources.grid import Grid
-from skyleaf.sources.windows import Window
+from skyleaf.sources.windows import Window, cover
 
 MAX_SIDE_PX = 1_000_000
 MAX_BANDS = 4_096
 _CACHE_BYTES = (48 << 20, 400 << 20)
+_WINDOW_PX, _WINDOW_BYTES = 1 << 19, 16 << 20
+_LARGEST_BLOCK = 8  # In windows; a larger block is read in parts.
 _SPECK = np.ones((5, 5), np.uint8)
 
 
@@ -55,7 +57,7 @@ class Raster:
             self.dtype = np.dtype(dataset.dtypes[0])
             self.nodata: float | None = dataset.nodata
             self.overviews: list[int] = dataset.overviews(1)
-            self._striped = dataset.block_shapes[0][1] == dataset.width
+            self._block: tuple[int, int] = dataset.block_shapes[0]
             self._has_mask_band = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             described = [_describe(dataset, number) for number in dataset.indexes]
         self.georeferenced = self.grid.transform != PHOTO_TRANSFORM
@@ -120,9 +122,19 @@ class Raster:
                 valid = np.ones(values.shape[1:], bool)
         return Pixels(values, self._without_nodata(values, valid))
 
+    def windows(self, band_count: int) -> list[Window]:
+        """Windows of a few megabytes that cover the raster once, in whole blocks of its file."""
+        pixels = min(_WINDOW_PX, _WINDOW_BYTES // (band_count * self.dtype.itemsize))
+        rows, columns = self._block
+        across = min(self.grid.width, max(1, pixels // (rows * columns)) * columns)
+        down = max(1, pixels // (across * rows)) * rows
+        if down * across > _LARGEST_BLOCK * pixels:
+            down = max(1, pixels // across)
+        return list(cover(self.grid.width, self.grid.height, across, down))
+
     def reserve_rows(self, rows: int) -> None:
         """Let GDAL cache this many whole rows of a striped file, so that tiles decode each strip once."""
-        if self._striped:
+        if self._block[1] == self.grid.width:
             needed = rows * self.grid.width * (len(self.bands) + 1) * self.dtype.itemsize
             self._cache_bytes = int(np.clip(needed, *_CACHE_BYTES))
 

@@ -72,7 +72,7 @@ class Scene:
         side = max(1, int(_READ_SIDE_PX / max(self._steps)))
         self.raster.reserve_rows(math.ceil(min(side, window.height) * self._steps[1]) + 64)
         for part in cover(inside.width, inside.height, side, side):
-            part = Window(*(edge + start for edge, start in zip(part, inside[:2] * 2, strict=True)))
+            part = part.shifted(inside.left, inside.top)
             planes, valid[part.within(window)] = self._resample(part)
             for index, plane in enumerate(planes):
                 image[(*part.within(window), index)] = plane

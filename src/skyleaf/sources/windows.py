@@ -27,6 +27,9 @@ class Window(NamedTuple):
     def grown(self, margin: int) -> "Window":
         return Window(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
+    def shifted(self, columns: int, rows: int) -> "Window":
+        return Window(self.left + columns, self.top + rows, self.right + columns, self.bottom + rows)
+
     def clipped(self, width: int, height: int) -> "Window":
         """The part that lies on a raster of this size."""
         return Window(max(self.left, 0), max(self.top, 0), min(self.right, width), min(self.bottom, height))

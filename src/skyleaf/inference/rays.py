@@ -1,0 +1,50 @@
+"""Decoding the default crown network.
+
+Each cell of 8 x 8 pixels gives a logit for each class, and the crown that it lies in: the offset to its
+centre, in mean radii, and the logarithms of 32 radii, in units of 16 pixels.
+"""
+
+import numpy as np
+import shapely
+
+from skyleaf.inference.found import Found, suppress
+from skyleaf.inference.model import Card
+
+STRIDE, RAYS, UNIT_PX = 8, 32, 16
+LOG_RADIUS_RANGE = (-3.0, 3.5)
+_ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
+DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+_AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]).T
+_AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
+
+
+def crowns_at(shape: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres (..., 2) and radii (..., RAYS), in pixels, that these cells of the shape output give."""
+    values = np.moveaxis(shape, 0, -1)[rows, columns]
+    radii = UNIT_PX * np.exp(values[..., 2:].clip(*LOG_RADIUS_RANGE))
+    cells = (np.stack([columns, rows], axis=-1) + 0.5) * STRIDE
+    return cells + values[..., :2] * radii.mean(axis=-1, keepdims=True), radii
+
+
+def outline_points(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """The ends of the rays, (..., RAYS, 2)."""
+    return centres[..., None, :] + radii[..., None] * DIRECTIONS
+
+
+def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
+    """Crowns in the window's pixels. Each is the mean of the cells that agree on it, which steadies it."""
+    logits, shape = outputs
+    likelihood = 1 / (1 + np.exp(-logits.max(axis=0).clip(-30, 30)))
+    rows, columns = np.nonzero(likelihood >= max(threshold, 0.01))
+    near_rows = (rows[:, None] + _AROUND[0]).clip(0, likelihood.shape[0] - 1)
+    near_columns = (columns[:, None] + _AROUND[1]).clip(0, likelihood.shape[1] - 1)
+    centres, radii = crowns_at(shape, near_rows, near_columns)
+    gaps = np.linalg.norm(centres - centres[:, 4:5], axis=-1)
+    votes = likelihood[near_rows, near_columns] * (gaps < _AGREEMENT * radii[:, 4:5].mean(axis=-1))
+    peak = votes[:, 4] >= votes.max(axis=1)
+    weights = votes[peak, :, None] ** 2 / (votes[peak, :, None] ** 2).sum(axis=1, keepdims=True)
+    points = outline_points((centres[peak] * weights).sum(axis=1), (radii[peak] * weights).sum(axis=1))
+    scores = votes[peak, 4].astype(float)
+    kept = suppress(np.hstack([points.min(axis=1), points.max(axis=1)]), scores)
+    classes = logits[:, rows[peak], columns[peak]].argmax(axis=0)
+    return Found(shapely.polygons(points[kept]), scores[kept], classes[kept])

@@ -1,0 +1,82 @@
+"""Random views of training imagery: position, scale, turn, colour and sharpness."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from affine import Affine
+
+
+@dataclass(frozen=True)
+class Variety:
+    """How far views stray: the range of zoom, the strength (0 to 1) of colour changes and of blur, and
+    the share of views that are made by pasting crowns onto other ground."""
+
+    zoom: tuple[float, float]
+    colour: float
+    blur: float
+    pasted: float = 0.0
+
+
+ONE_SITE = Variety(zoom=(0.8, 1.25), colour=0.35, blur=0.3)
+ANY_SITE = Variety(zoom=(0.65, 1.9), colour=1.0, blur=1.0, pasted=0.25)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def random_turn(rng: np.random.Generator, zoom: float, any_angle: bool = False) -> Affine:
+    """A zoom, a slight stretch, a mirror and a turn (by right angles unless `any_angle`) about the origin."""
+    stretch = log_uniform(rng, 0.9, 1.11)
+    angle = rng.uniform(0, 360) if any_angle else 90 * int(rng.integers(4))
+    return Affine.rotation(angle) @ Affine.scale(zoom * stretch * (1 - 2 * rng.integers(2)), zoom / stretch)
+
+
+def warp(
+    image: np.ndarray, view: Affine, width: int, height: int, outside: int = 0, exact: bool = False
+) -> np.ndarray:
+    """An image through `view`, which maps its pixel coordinates to the new ones. `exact` is for masks."""
+    matrix = Affine.translation(-0.5, -0.5) @ view @ Affine.translation(0.5, 0.5)
+    warped = cv2.warpAffine(
+        image,
+        np.reshape(matrix[:6], (2, 3)),
+        (width, height),
+        flags=cv2.INTER_NEAREST if exact else cv2.INTER_LINEAR,
+        borderValue=(outside,) * 4,
+    )
+    return warped.reshape(height, width, *image.shape[2:])
+
+
+def recolour(image: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """An RGB image as another camera, light or season might show it."""
+
+    def factor(most: float) -> float:
+        return log_uniform(rng, 1 / most, most) ** strength
+
+    grey = np.full((3, 3), 1 / 3)
+    hue = cv2.Rodrigues(np.full(3, rng.normal(0, 0.16 * strength) / math.sqrt(3)))[0]
+    cast = np.diag([factor(1.08) for _ in range(3)])
+    image = cv2.transform(image, cast @ hue @ (grey + factor(1.8) * (np.eye(3) - grey)))
+    mean, spread = float(image[::4, ::4].mean()) / 255, float(image[::4, ::4].std()) / 255
+    # Harsh images are mostly softened, and flat ones mostly hardened.
+    contrast = factor(1.45) * (0.17 / max(spread, 0.08)) ** (strength * rng.uniform(0, 0.9))
+    levels = (mean + contrast * (np.linspace(0, 1, 256) - mean)).clip(0, 1) ** factor(1.4) * factor(1.25)
+    return cv2.LUT(image, (255 * levels).clip(0, 255).astype(np.uint8))
+
+
+def degrade(image: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """An RGB image with coarser pixels, blur or sharpening, and JPEG's losses."""
+    choice, size = rng.random(), image.shape[1::-1]
+    if choice < 0.3:
+        step = rng.uniform(1.1, 1.2 + 1.8 * strength)
+        coarse = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        image = cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
+    elif choice < 0.65:  # Warping blurs a little, which unwarped mosaics are not.
+        amount = rng.uniform(0.3, 1 + 0.5 * strength)
+        image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), 0.8), -amount, 0)
+    if rng.random() < 0.3 * strength:
+        encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))])[1]
+        image = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    return image

@@ -1,0 +1,83 @@
+"""What each cell of the crown network should say, and the cost of saying otherwise."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from skyleaf.inference.rays import DIRECTIONS, LOG_RADIUS_RANGE, RAYS, STRIDE, UNIT_PX
+from skyleaf.training.crown_views import View
+
+_SPREAD, _LEAST_SPREAD_PX = 0.17, 3.5  # The SD of a crown's bell, as a share of its width.
+_LEAST_HEAT = 0.12
+_SHAPE_WEIGHT = 2.0
+
+
+class Targets(NamedTuple):
+    """For each cell: the `heat` of the nearest crown's bell, 1 at its top; that crown's class, centre `offset`
+    and `radii` in pixels; the cell's `share` of the crown's heat; and whether it may be taught."""
+
+    heat: np.ndarray
+    classes: np.ndarray
+    offset: np.ndarray
+    radii: np.ndarray
+    share: np.ndarray
+    known: np.ndarray
+
+
+def ray_lengths(rings: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The distance from each centre to the farthest crossing of its ring along each ray, (n, RAYS)."""
+    start = (rings - centres[:, None]).astype(np.float32)
+    along, aside = start @ DIRECTIONS.T, start @ np.stack([-DIRECTIONS[:, 1], DIRECTIONS[:, 0]])
+    next_along, next_aside = np.roll(along, -1, axis=1), np.roll(aside, -1, axis=1)
+    crosses = (aside > 0) != (next_aside > 0)
+    fraction = aside / np.where(crosses, aside - next_aside, 1)
+    return np.where(crosses, along + fraction * (next_along - along), 0).max(axis=1).clip(min=1)
+
+
+def targets(view: View) -> Targets:
+    known = view.known[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].ravel()
+    if not len(view.rings):
+        zero = np.zeros(len(known))
+        return Targets(zero, zero, np.zeros((len(known), 2)), np.ones((len(known), RAYS)), zero, known)
+    side = len(view.image) // STRIDE
+    cells = (np.mgrid[:side, :side][::-1].reshape(2, -1).T + 0.5) * STRIDE
+    centres = shapely.get_coordinates(shapely.centroid(shapely.polygons(view.rings)))
+    spread = np.maximum(_SPREAD * np.ptp(view.rings, axis=1), _LEAST_SPREAD_PX)
+    distance = (((cells - centres[:, None]) / spread[:, None]) ** 2).sum(axis=2)
+    bells = np.exp((distance.min(axis=1, keepdims=True) - distance) / 2)
+    owner, heat = bells.argmax(axis=0), bells.max(axis=0)
+    heat *= (heat > _LEAST_HEAT) & known[distance.argmin(axis=1)][owner]
+    share = heat / np.bincount(owner, heat)[owner].clip(min=1)
+    radii = ray_lengths(view.rings, centres)
+    return Targets(heat, view.classes[owner], centres[owner] - cells, radii[owner], share, known | (heat > 0))
+
+
+def crown_loss(outputs: tuple[torch.Tensor, torch.Tensor], views: list[View]) -> torch.Tensor:
+    """Polar IoU for outlines (Xie et al. 2020), and quality focal loss for scores (Li et al. 2020).
+
+    A cell's score is taught to be its heat times the fit of its own outline, so that scores rank outlines.
+    """
+    logits, shape = (output.float().permute(0, 2, 3, 1).flatten(0, 2) for output in outputs)
+    heat, classes, offset, radii, share, known = (
+        torch.from_numpy(np.concatenate(part)).to(logits) for part in zip(*map(targets, views), strict=True)
+    )
+    on = heat > 0
+    shape, radii, offset = shape[on], radii[on], offset[on]
+    said = UNIT_PX * shape[:, 2:].clamp(*LOG_RADIUS_RANGE).exp()
+    polar_iou = torch.minimum(said, radii).sum(dim=1) / torch.maximum(said, radii).sum(dim=1)
+    miss = (shape[:, :2] * said.mean(dim=1, keepdim=True).detach() - offset) / radii.mean(dim=1, keepdim=True)
+    misfit = -2 * polar_iou.log() + 0.7 * miss.abs().sum(dim=1)
+    weight = (share[on] * heat[on]).sqrt()  # Between counting each crown once and each cell once.
+    shape_loss = (weight * misfit).sum() / weight.sum().clamp(min=4)
+
+    wanted = torch.zeros_like(logits)
+    wanted[on, classes[on].long()] = heat[on] * (-0.5 * misfit.detach()).exp()
+    cost = (
+        binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (wanted - logits.sigmoid()) ** 2
+    )
+    emphasis = known.clone()
+    emphasis[on] = 2 * (share[on] / heat[on]).sqrt().clamp(min=0.4)
+    return 4 * (cost.sum(dim=1) * emphasis).sum() / weight.sum().clamp(min=4) + _SHAPE_WEIGHT * shape_loss

@@ -16,7 +16,8 @@ class Sample:
     `labels` has a row an object: `label` (its class name), `is_box` (only its box is known) and a valid
     polygon `geometry` that lies on the raster. `area` is the ground on which every object is labelled.
     Samples of one `group` are held out together. `subset` names the set that the sample came from, and
-    `weight` is that set's share of training.
+    `weight` is that set's share of training. `split` is 'train', 'val' or 'test' where the image lay in
+    a subfolder of that name.
     """
 
     raster: Raster
@@ -26,6 +27,7 @@ class Sample:
     subset: str = ""
     weight: float = 1.0
     bands: BandChoice = None
+    split: str = ""
 
 
 @dataclass(frozen=True)

@@ -37,14 +37,18 @@ def read_layer(path: PathLike, grid: Grid | None = None, *, prefer: Sequence[str
     Of several layers, the one read is that named as QGIS does (`a.gpkg|layername=b`), else the first of
     `prefer` that exists.
     """
-    layer = read_features(path, prefer)
+    return on_grid(read_features(path, prefer), grid, path)
+
+
+def on_grid(layer: gpd.GeoDataFrame, grid: Grid | None, source: PathLike) -> gpd.GeoDataFrame:
+    """A layer's features, valid and not empty, in a grid's coordinates if there is one."""
+    geometries, crs = layer.geometry.to_numpy(), layer.crs
     if grid is not None:
-        placed = place(layer.geometry.to_numpy(), layer.crs, grid)
-        require_overlap(path, layer.geometry.to_numpy(), layer.crs, placed, grid)
-        layer = layer.set_geometry(gpd.array.from_shapely(placed, grid.crs)).set_crs(
-            grid.crs, allow_override=True
-        )
-    layer["geometry"] = gpd.array.from_shapely(repaired(layer.geometry.to_numpy()), layer.crs)
+        placed = place(geometries, crs, grid)
+        require_overlap(source, geometries, crs, placed, grid)
+        geometries, crs = placed, grid.crs
+    columns = pd.DataFrame(layer.drop(columns="geometry"))
+    layer = gpd.GeoDataFrame(columns, geometry=gpd.array.from_shapely(repaired(geometries), crs))
     return layer[~layer.is_empty].reset_index(drop=True)
 
 
@@ -140,8 +144,8 @@ def require_overlap(
         there = extent(reproject(grid.footprint, grid.crs, crs) if _tied(grid.crs, crs) else grid.footprint)
         shown = crs if _tied(grid.crs, crs) else grid.crs
         raise SkyleafError(
-            f"{path}: does not overlap the raster: it spans {extent(stored)} ({_crs_name(crs)}) and the raster "
-            f"{there} ({_crs_name(shown)}); check that it is for this site, and that its CRS is right."
+            f"{path}: does not overlap the raster: it spans {extent(stored)} ({_crs_name(crs)}) and the "
+            f"raster {there} ({_crs_name(shown)}); check that it is for this site, and that its CRS is right."
         )
 
 

@@ -1,0 +1,53 @@
+"""Labelled imagery in every usual form, read into one."""
+
+from pathlib import Path
+
+from skyleaf.errors import SkyleafError
+from skyleaf.paths import PathLike, Paths, as_list
+from skyleaf.sources.bands import BandChoice
+from skyleaf.sources.dataset import Dataset
+from skyleaf.sources.labels.notes import Notes
+from skyleaf.sources.labels.points import read_points
+from skyleaf.sources.labels.samples import Classes, read_samples
+from skyleaf.sources.labels.sets import LabelSet, checked, read_sets
+
+__all__ = ["read_dataset", "read_points"]
+
+
+def read_dataset(
+    data: Paths,
+    *,
+    labels: PathLike | None = None,
+    labelled_area: PathLike | None = None,
+    gsd_m: float | None = None,
+    bands: BandChoice = None,
+    point_radius_m: float | None = None,
+) -> Dataset:
+    """Read rasters with `labels`, folders in a usual layout, or TOML lists of such sets.
+
+    No pixel size is needed, unless points are to become discs of `point_radius_m`. Pixels are not read.
+    """
+    shared = {"gsd": gsd_m, "bands": bands, "point_radius": point_radius_m}
+    files = {key: str(path) for key, path in (("labels", labels), ("labelled_area", labelled_area)) if path}
+    classes, notes = Classes(), Notes()
+    samples = [
+        sample
+        for spec in _sets(as_list(data), shared, files)
+        for sample in read_samples(spec, classes, notes)
+    ]
+    return Dataset(samples, classes.names, notes.sentences())
+
+
+def _sets(paths: list[str], shared: dict, files: dict[str, str]) -> list[LabelSet]:
+    """Each folder is a set of its own, unless one file labels them all."""
+    if not paths:
+        raise SkyleafError("No data was given; give rasters with --labels, a folder or a TOML list.")
+    lists = [path for path in paths if path.lower().endswith(".toml")]
+    if lists and files and len(lists) == len(paths):
+        raise SkyleafError(
+            f"{lists[0]}: names its own labels; put {' and '.join(files)} in its [[set]] tables."
+        )
+    sets = [spec for path in lists for spec in read_sets(Path(path), shared)]
+    others = [path for path in paths if path not in lists]
+    groups = [others] if others and "labels" in files else [[path] for path in others]
+    return sets + [checked({"path": group, **shared, **files}, group[0]) for group in groups]

@@ -25,7 +25,8 @@ from skyleaf.sources.grid import Grid
 from skyleaf.sources.windows import Window, cover
 
 MAX_SIDE_PX = 1_000_000
-MAX_BANDS = 4_096
+MAX_BANDS = cubes.MAX_BANDS
+_FEW_BANDS = 16
 _CACHE_BYTES = (48 << 20, 400 << 20)
 _WINDOW_PX, _WINDOW_BYTES = 1 << 19, 16 << 20
 _LARGEST_BLOCK = 8  # In windows; a larger block is read in parts.
@@ -51,6 +52,10 @@ class Raster:
         self._cache_bytes = _CACHE_BYTES[0]
         if "://" not in self.path and not Path(path).exists():
             raise SkyleafError(f"{self.name}: no such file; check the path.")
+        with self._reading():
+            cube = cubes.describe(self.path)
+        self._source = cube.vrt() if cube else self.path
+        self._layout = cube.layout if cube else None
         with self.dataset() as dataset:
             _check_size(dataset, self.name)
             self.grid = read_grid(dataset, gsd_m, self.name)
@@ -59,7 +64,7 @@ class Raster:
             self.overviews: list[int] = dataset.overviews(1)
             self._block: tuple[int, int] = dataset.block_shapes[0]
             self._has_mask_band = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-            described = [_describe(dataset, number) for number in dataset.indexes]
+            described = _describe(dataset)
         self.georeferenced = self.grid.transform != PHOTO_TRANSFORM
         self.has_scale = self.georeferenced or gsd_m is not None
         self._alpha: int | None = None
@@ -77,15 +82,26 @@ class Raster:
     @contextmanager
     def dataset(self, level: int = -1) -> Iterator[DatasetReader]:
         """The open rasterio dataset, or an overview of it, for this thread alone while the block runs."""
-        options = {"GDAL_CACHEMAX": self._cache_bytes, "GDAL_ERROR_ON_LIBJPEG_WARNING": True}
+        options: dict[str, object] = {
+            "GDAL_CACHEMAX": self._cache_bytes,
+            "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+        }
         options["GDAL_PNG_WHOLE_IMAGE_OPTIM"] = False  # That path reads a truncated file without an error.
+        if (
+            self._source != self.path
+        ):  # From GDAL 3.12 a VRT may not name raw files unasked; this one is ours.
+            options["GDAL_VRT_RAWRASTERBAND_ALLOWED_SOURCE"] = "ALL"
+        with self._reading(), self._lock, rasterio.Env(**options):
+            if level not in self._datasets:
+                overview = {"overview_level": level} if level >= 0 else {}
+                with ignoring("Dataset has no geotransform"):
+                    self._datasets[level] = rasterio.open(self._source, **overview)
+            yield self._datasets[level]
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            with self._lock, rasterio.Env(**options):
-                if level not in self._datasets:
-                    overview = {"overview_level": level} if level >= 0 else {}
-                    with ignoring("Dataset has no geotransform"):
-                        self._datasets[level] = rasterio.open(cubes.gdal_source(self.path), **overview)
-                yield self._datasets[level]
+            yield
         except RasterioError as error:
             raise SkyleafError(
                 f"{self.name}: is not a raster, or is truncated or damaged ({error.__cause__ or error}); "
@@ -110,6 +126,11 @@ class Raster:
         `numbers` are bands counted from 1; `shape` (height, width) thins the pixels without averaging.
         """
         numbers = list(numbers or (band.number for band in self.bands))
+        if self._layout and not self._alpha:
+            indices = picks(window or Window(0, 0, self.grid.width, self.grid.height), shape)
+            values = self._layout.read(np.array(numbers) - 1, *indices)
+            values = np.ascontiguousarray(values) if len(numbers) <= _FEW_BANDS else values
+            return Pixels(values, self._without_nodata(values, np.ones(values.shape[1:], bool)))
         with self.dataset(level) as dataset:
             window = window or Window(0, 0, dataset.width, dataset.height)
             where = {"window": ((window.top, window.bottom), (window.left, window.right)), "out_shape": shape}
@@ -126,6 +147,9 @@ class Raster:
         """Windows of a few megabytes that cover the raster once, in whole blocks of its file."""
         pixels = min(_WINDOW_PX, _WINDOW_BYTES // (band_count * self.dtype.itemsize))
         rows, columns = self._block
+        if self._layout:
+            by_rows = self._layout.strides[1] >= self._layout.strides[2]
+            rows, columns = (1, self.grid.width) if by_rows else (self.grid.height, 1)
         across = min(self.grid.width, max(1, pixels // (rows * columns)) * columns)
         down = max(1, pixels // (across * rows)) * rows
         if down * across > _LARGEST_BLOCK * pixels:
@@ -188,11 +212,23 @@ def _check_size(dataset: DatasetReader, source: str) -> None:
         )
 
 
-def _describe(dataset: DatasetReader, number: int) -> Band:
-    description = dataset.descriptions[number - 1] or ""
-    tag = dataset.colorinterp[number - 1]
+def picks(window: Window, shape: tuple[int, int] | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns that GDAL takes to thin a window to `shape`."""
+    height, width = shape or (window.height, window.width)
+    rows = window.top + (2 * np.arange(height) + 1) * window.height // (2 * height)
+    return rows, window.left + (2 * np.arange(width) + 1) * window.width // (2 * width)
+
+
+def _describe(dataset: DatasetReader) -> list[Band]:
+    descriptions = [text or "" for text in dataset.descriptions]
+    names = [colour_name(text) for text in descriptions]
     # GDAL calls the first three byte bands red, green and blue unasked, so descriptions come first.
-    described = any(colour_name(text or "") for text in dataset.descriptions)
-    trust_tag = tag == ColorInterp.alpha or not described
-    name = colour_name(description) or (colour_name(tag.name) if trust_tag else None)
-    return Band(number, name, description, *cubes.band_tags(dataset, number))
+    described = any(names)
+    bands = []
+    for number, text, name, tag in zip(
+        dataset.indexes, descriptions, names, dataset.colorinterp, strict=True
+    ):
+        if not name and (tag == ColorInterp.alpha or not described):
+            name = colour_name(tag.name)
+        bands.append(Band(number, name, text, *cubes.band_tags(dataset, number, text)))
+    return bands

@@ -1,6 +1,5 @@
 """The one reader of vector files: GeoPackage, Shapefile, GeoJSON, KML and GPX."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from skyleaf.quiet import ignoring
 from skyleaf.sources.geometry import extent, polygonal, repaired
 from skyleaf.sources.georeference import PHOTO_TRANSFORM
 from skyleaf.sources.grid import Grid, moved, reproject
+from skyleaf.sources.tables import first_column, id_texts
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".kml", ".kmz", ".gpx", ".fgb", ".zip")
 MAX_FEATURES = 5_000_000
@@ -61,7 +61,7 @@ def read_plots(path: PathLike, grid: Grid | None = None) -> gpd.GeoDataFrame:
         raise SkyleafError(f"{path}: holds no polygons; draw each plot as a polygon, not a point or a line.")
     ids = _plot_ids(layer)
     for column in [name for name in layer.columns if name.lower() == "plot_id"]:
-        same = as_text(layer[column]).equals(ids)
+        same = id_texts(layer[column]) == ids
         layer = layer.drop(columns=column) if same else layer.rename(columns={column: f"{column}_in_file"})
     layer.insert(0, "plot_id", ids)
     return layer
@@ -149,27 +149,12 @@ def require_overlap(
         )
 
 
-def as_text(values: pd.Series) -> pd.Series:
-    """Ids or names as trimmed text: 7.0 is '7', and a missing value is ''."""
-    texts = [
-        "" if pd.isna(value) else str(int(value) if isinstance(value, float) and value % 1 == 0 else value)
-        for value in values.astype(object)
-    ]
-    return pd.Series([text.strip() for text in texts], values.index, str)
-
-
-def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The columns with these `names`, in that order, whatever their letter case, spaces and underscores."""
-    keys = {column: re.sub(r"[\W_]+", "", str(column)).casefold() for column in table.columns}
-    return [column for name in names for column, key in keys.items() if key == name]
-
-
-def _plot_ids(layer: gpd.GeoDataFrame) -> pd.Series:
-    for column in columns_named(layer, _ID_COLUMNS):
-        ids = as_text(layer[column])
-        if ids.is_unique and ids.ne("").all():
+def _plot_ids(layer: gpd.GeoDataFrame) -> list[str]:
+    for column in filter(None, (first_column(layer, [name]) for name in _ID_COLUMNS)):
+        ids = id_texts(layer[column])
+        if all(ids) and len(set(ids)) == len(ids):
             return ids
-    return as_text(pd.Series(range(1, len(layer) + 1)))
+    return id_texts(range(1, len(layer) + 1))
 
 
 def _file(path: PathLike) -> Path:

@@ -5,13 +5,14 @@ from functools import cache
 from pathlib import Path, PurePath
 
 import numpy as np
+import shapely
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources import vectors
 from skyleaf.sources.labels import layout
 from skyleaf.sources.labels.formats import FORMS, read_labels
-from skyleaf.sources.labels.layers import AREA_LAYER, Layer, holds_area, read_vector
-from skyleaf.sources.labels.legend import FILES, Legend, find_legend, read_legend
+from skyleaf.sources.labels.layers import AREA_LAYER, Layer, PointLayer, holds_area, read_area
+from skyleaf.sources.labels.legend import FILES, find_legend, read_legend
 from skyleaf.sources.labels.notes import Notes
 from skyleaf.sources.labels.sets import LabelSet
 from skyleaf.sources.labels.shapes import Drawing, Labels, Shapes, box
@@ -53,12 +54,7 @@ def collect(spec: LabelSet, notes: Notes) -> Collection:
         )
     if spec.labels:
         files = _label_files(spec.labels)
-    area_files = [
-        file
-        for file in files
-        if Path(file).stem.lower() == AREA_LAYER or holds_area(vectors.without_layer(file))
-    ]
-    areas = [_area(file) for file in ([spec.labelled_area] if spec.labelled_area else area_files)]
+    areas = _areas(spec, files)
     if spec.negative:
         return Collection(list(pictures.values()), [], areas)
     labels = _read([file for file in files if Path(file).stem.lower() != AREA_LAYER], spec)
@@ -117,8 +113,21 @@ def _read(files: list[str], spec: LabelSet) -> list[Labels]:
     return labels
 
 
-def _area(file: str) -> Labels:
-    return read_vector(file, Legend(), prefer=[AREA_LAYER], by_image=False)[0]
+def _areas(spec: LabelSet, files: list[str]) -> list[Labels]:
+    """The outline that was given; else those saved with the labels, as a file or a layer `labelled_area`."""
+    saved = (
+        file
+        for file in map(vectors.without_layer, files)
+        if file.stem.lower() == AREA_LAYER or holds_area(file)
+    )
+    chosen = (
+        [] if spec.is_all_labelled else [spec.labelled_area] if spec.labelled_area else list(map(str, saved))
+    )
+    areas = [read_area(file) for file in chosen]
+    areas = [area for area in areas if (shapely.get_dimensions(area.geometries) == 2).any()]
+    if chosen and spec.labelled_area and not areas:
+        raise SkyleafError(f"{spec.labelled_area}: holds no polygons; draw the labelled ground as polygons.")
+    return list(areas)
 
 
 def _attach(
@@ -129,19 +138,35 @@ def _attach(
     if len(images) == len(labels) == 1 and (spec.labels or labels[0].has_position):
         paired, unmatched = {images[0]: labels}, []
     roaming = [item for item in unmatched if item.has_position]
+    if any(not isinstance(item, PointLayer) for items in (roaming, *paired.values()) for item in items):
+        roaming = [item for item in roaming if not isinstance(item, PointLayer)]  # Field data, not labels.
     for image, picture in pictures.items():
-        found = [(item, item.on(picture.raster)) for item in paired.get(image, [])]
-        if picture.raster.georeferenced or len(images) == 1:
-            found += [(item, shapes) for item in roaming if (shapes := item.near(picture.raster))]
-        best = min((item.rank for item, _ in found), default=0)
-        picture.labels = [(item, shapes) for item, shapes in found if item.rank == best]
+        placeable = roaming if picture.raster.georeferenced or len(images) == 1 else []
+        picture.labels = _best(picture, paired.get(image, []), placeable, notes)
     used = {id(item): item for picture in pictures.values() for item, _ in picture.labels}
-    if not used and not any(image not in pictures for image in paired):
+    if not used and not paired:
         _refuse(next(iter(pictures.values())), unmatched, spec)
     for item in unmatched:
         if id(item) not in used and not isinstance(item, Layer) and not _is_prose(item):
-            notes.add("had labels but no image, and were left out", "images", item.images[0])
+            notes.add("have labels but are missing", "images", item.images[0])
     return list(used.values())
+
+
+def _best(
+    picture: Picture, named: list[Labels], roaming: list[Labels], notes: Notes
+) -> list[tuple[Labels, Shapes]]:
+    """Labels kept in several forms would count twice, so only the files of the richest form are read."""
+    nearby = {id(item): shapes for item in roaming if (shapes := item.near(picture.raster))}
+    found = named + [item for item in roaming if id(item) in nearby]
+    best = min(map(_rank, found), default=None)
+    for item in [item for item in found if _rank(item) != best][:1]:
+        notes.add("have labels in several forms, of which the poorer were passed over", "images", item.path)
+    return [(item, nearby.get(id(item)) or item.on(picture.raster)) for item in found if _rank(item) == best]
+
+
+def _rank(item: Labels) -> tuple[bool, int]:
+    suffix, forms = item.path.suffix.lower(), layout.LABEL_SUFFIXES
+    return isinstance(item, PointLayer), forms.index(suffix) if suffix in forms else len(forms)
 
 
 def _refuse(picture: Picture, unmatched: list[Labels], spec: LabelSet) -> None:
@@ -150,8 +175,8 @@ def _refuse(picture: Picture, unmatched: list[Labels], spec: LabelSet) -> None:
             item.on(picture.raster)
     if named := [item for item in unmatched if item.images and not _is_prose(item)]:
         raise SkyleafError(
-            f"{named[0].path}: is for an image named {PurePath(named[0].images[0]).stem}, but the images have "
-            f"names such as {picture.name.stem}; give labels and images the same names."
+            f"{named[0].path}: is for an image named {PurePath(named[0].images[0]).stem}, but the images "
+            f"have names such as {picture.name.stem}; give labels and images the same names."
         )
     raise SkyleafError(
         f"{spec.path[0]}: has no labels; give them with --labels ({FORMS}), or list images that hold no "

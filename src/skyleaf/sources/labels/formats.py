@@ -11,7 +11,6 @@ from skyleaf.sources.labels.labelme import read_labelme
 from skyleaf.sources.labels.layers import read_vector
 from skyleaf.sources.labels.legend import Legend
 from skyleaf.sources.labels.masks import read_mask
-from skyleaf.sources.labels.points import read_point_table
 from skyleaf.sources.labels.shapes import Labels, parsing, read_text
 from skyleaf.sources.labels.table import read_rows
 from skyleaf.sources.labels.voc import read_voc
@@ -31,7 +30,7 @@ def read_labels(path: PathLike, legend: Legend) -> list[Labels]:
         case ".json":
             return _read_json(file, legend)
         case ".csv" | ".tsv" | ".xlsx":
-            return read_rows(file, legend) or read_point_table(file, legend)
+            return read_rows(file, legend)
         case suffix if suffix in vectors.SUFFIXES:
             return read_vector(path, legend)
         case suffix if suffix in layout.IMAGE_SUFFIXES:

@@ -1,9 +1,9 @@
 """Labels as a vector layer, as QGIS saves them, or as Skyleaf's own trees.gpkg."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
@@ -14,8 +14,9 @@ from skyleaf.sources import vectors
 from skyleaf.sources.geometry import is_rectangle
 from skyleaf.sources.grid import Grid
 from skyleaf.sources.labels.legend import Legend
-from skyleaf.sources.labels.shapes import Labels, Shapes
+from skyleaf.sources.labels.shapes import MAX_CLASSES, Labels, Shapes
 from skyleaf.sources.raster import Raster
+from skyleaf.sources.tables import first_column, id_texts
 
 AREA_LAYER = "labelled_area"
 IMAGE_COLUMNS = ("imagepath", "imagename", "filename", "image", "rgbpath")
@@ -58,23 +59,29 @@ class Layer(Labels):
 
 
 class PointLayer(Layer):
-    rank = 2
+    """A layer of points alone."""
 
 
-def read_vector(
-    path: PathLike, legend: Legend, prefer: Sequence[str] = ("labels", "trees"), by_image: bool = True
-) -> list[Labels]:
+def read_vector(path: PathLike, legend: Legend) -> list[Labels]:
     """One set of labels, or one an image where a column names the images of a layer without a CRS."""
-    table = vectors.read_features(path, prefer)
-    file, names, geometries = vectors.without_layer(path), class_names(table), table.geometry.to_numpy()
+    table = vectors.read_features(path, ["labels", "trees"])
+    file, names = vectors.without_layer(path), class_names(table)
+    if table.crs or not (column := first_column(table, IMAGE_COLUMNS)):
+        return [_layer(file, file.name, table, names, legend)]
+    images = table.groupby(np.array(id_texts(table[column]))).indices
+    return [_layer(file, str(image), table.iloc[rows], names[rows], legend) for image, rows in images.items()]
+
+
+def read_area(path: PathLike) -> Layer:
+    """The outline of labelled ground."""
+    table = vectors.read_features(path, [AREA_LAYER])
+    return _layer(vectors.without_layer(path), "", table, class_names(table), Legend())
+
+
+def _layer(file: Path, image: str, table: gpd.GeoDataFrame, names: np.ndarray, legend: Legend) -> Layer:
+    geometries = table.geometry.to_numpy()
     kind = PointLayer if len(table) and (shapely.get_dimensions(geometries) < 1).all() else Layer
-    if table.crs or not by_image or not (column := vectors.columns_named(table, IMAGE_COLUMNS)):
-        return [kind(file, (file.name,), legend.classes, names, geometries, table.crs)]
-    images = table.groupby(vectors.as_text(table[column[0]])).indices
-    return [
-        kind(file, (str(image),), legend.classes, names[rows], geometries[rows], None)
-        for image, rows in images.items()
-    ]
+    return kind(file, (image,), legend.classes, names, geometries, table.crs)
 
 
 def holds_area(path: Path) -> bool:
@@ -82,12 +89,10 @@ def holds_area(path: Path) -> bool:
 
 
 def class_names(table: pd.DataFrame) -> np.ndarray:
-    """Each row's class, or ''. A column of mostly different values holds ids, not classes."""
-    for column in vectors.columns_named(table, _CLASS_COLUMNS + _NAME_COLUMNS):
-        names = vectors.as_text(table[column])
-        is_sure = column in vectors.columns_named(table, _CLASS_COLUMNS)
-        if names.ne("").any() and (
-            is_sure or (names.nunique() <= min(len(names) / 2, 50) and names.ne("").all())
-        ):
-            return names.to_numpy(object)
+    """Each row's class, or ''. A column such as `name` whose values mostly differ holds ids."""
+    for name in _CLASS_COLUMNS + _NAME_COLUMNS:
+        names = id_texts(table[column]) if (column := first_column(table, [name])) else []
+        repeats = all(names) and len(set(names)) <= min(len(names) / 2, MAX_CLASSES)
+        if any(names) and (name in _CLASS_COLUMNS or repeats):
+            return np.array(names, object)
     return np.full(len(table), "", object)

@@ -10,22 +10,12 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.labels.shapes import Labels
 
 IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".webp", ".vrt")
+# Richest form first; masks come after them all.
+LABEL_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".json", ".kml", ".kmz",
+                  ".xml", ".txt", ".csv", ".tsv", ".xlsx", ".gpx")  # fmt: skip
 MAX_FILES = 500_000
 
 _SIDECARS = (".json", ".xml", ".txt")
-_LABEL_SUFFIXES = (
-    *_SIDECARS,
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".gpkg",
-    ".shp",
-    ".geojson",
-    ".kml",
-    ".kmz",
-    ".gpx",
-    ".fgb",
-)
 _MASK_FOLDER = re.compile(
     r"(.*[\W_])?(masks?|labels?|ann(otations?|_dir)?|gt|segmentationclass(png)?)([\W_].*)?|.*annot", re.I
 )
@@ -46,7 +36,7 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
         if suffix in IMAGE_SUFFIXES and not _NOT_A_PHOTO.fullmatch(path.stem):
             is_mask = _looks_like_mask(path.relative_to(folder)) and path.with_suffix("") not in described
             (labels if is_mask else images).append(path)
-        elif suffix in _LABEL_SUFFIXES and not _NOT_LABELS.fullmatch(path.stem):
+        elif suffix in LABEL_SUFFIXES and not _NOT_LABELS.fullmatch(path.stem):
             labels.append(path)
     return images, labels
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from skyleaf.sources.labels.layout import is_inner_folder
 from skyleaf.sources.labels.shapes import parsing, read_text
-from skyleaf.sources.vectors import as_text, columns_named
+from skyleaf.sources.tables import first_column, id_texts, numbers, read_table
 
 FILES = (
     "class_dict.csv",
@@ -19,6 +20,7 @@ FILES = (
     "obj.names",
     "labels.txt",
 )
+_COLOUR_COLUMNS = (("name", "class", "class names", "label"), ("r", "red"), ("g", "green"), ("b", "blue"))
 _LEVELS_UP = 3
 
 
@@ -75,21 +77,9 @@ def _yaml(path: Path) -> Legend:
 
 
 def _colour_table(path: Path) -> Legend:
-    from skyleaf.sources.tables import read_table
-
     table = read_table(path)
-    found = [
-        columns_named(table, choices)
-        for choices in (
-            ("name", "class", "classname", "classnames", "label"),
-            ("r", "red"),
-            ("g", "green"),
-            ("b", "blue"),
-        )
-    ]
-    if not all(found):
-        raise ValueError("it needs the columns name, r, g and b")
-    names = list(as_text(table[found[0][0]]))
-    colours = table[[columns[0] for columns in found[1:]]].to_numpy(float).tolist()
+    name, *channels = (first_column(table, names) or names[0] for names in _COLOUR_COLUMNS)
+    names = id_texts(table[name])
+    colours = np.column_stack([numbers(table, column, path) for column in channels]).tolist()
     codes = [int.from_bytes(bytes(map(int, colour))) for colour in colours]
     return Legend(dict(enumerate(names)), dict(zip(codes, names, strict=True)))

@@ -1,5 +1,6 @@
 """Masks (0/255, class numbers, palette or colour) as polygons that follow their pixels exactly."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from skyleaf.sources.geometry import repaired
 from skyleaf.sources.labels.legend import Legend, is_background
 from skyleaf.sources.labels.shapes import (
     IGNORE,
+    MAX_CLASSES,
     UNNAMED,
     Labels,
     Shapes,
@@ -26,19 +28,19 @@ from skyleaf.sources.labels.shapes import (
     same_shape,
     together,
 )
-from skyleaf.sources.raster import Raster
+from skyleaf.sources.raster import Pixels, Raster
 from skyleaf.sources.windows import cover
 
-MAX_MASK_PIXELS = 2_000_000_000
-MAX_CLASSES = 64
+MAX_MASK_PIXELS = 1_000_000_000
 MAX_PATCHES = 1_000_000
+_FEW_CLASSES = 32
+_BARE = re.compile(r"bg|(bare )?(soil|ground)|none|void|other|unlabell?ed|no[nt]? ?tree", re.IGNORECASE)
 _STRIP_PIXELS = 1 << 24
 
 
 @dataclass
 class Mask(Labels):
     legend: Legend
-    rank = 1
 
     @property
     def has_position(self) -> bool:
@@ -84,24 +86,24 @@ class Mask(Labels):
         return np.array([names[value] for value in values], object), outlines
 
     def _codes(self) -> np.ndarray:
-        """One whole number a pixel: its value, or minus its colour as 0xRRGGBB where there are three bands."""
+        """One whole number a pixel: its value or, with three bands, minus its colour as 0xRRGGBB."""
         raster, grid = self._raster, self._raster.grid
         if grid.width * grid.height > MAX_MASK_PIXELS:
             raise SkyleafError(
                 f"{self.path}: is over the limit of {MAX_MASK_PIXELS:,} pixels for a mask; split it."
             )
         strips = cover(grid.width, grid.height, grid.width, max(1, _STRIP_PIXELS // grid.width))
-        codes = np.concatenate([self._strip(raster.read(strip).values) for strip in strips])
+        codes = np.concatenate([self._strip(raster.read(strip)) for strip in strips])
         if len(raster.bands) >= 3 and codes.dtype != np.uint8:
             codes = self._colours(codes)
         raster.close()
         return codes
 
-    def _strip(self, values: np.ndarray) -> np.ndarray:
-        if len(values) >= 3:
-            red, green, blue = values[:3].astype(np.int32)
-            return red << 16 | green << 8 | blue
-        band = values[0]
+    def _strip(self, pixels: Pixels) -> np.ndarray:
+        if len(pixels.values) >= 3:
+            red, green, blue = pixels.values[:3].astype(np.int32)
+            return (red << 16 | green << 8 | blue) * pixels.valid
+        band = pixels.values[0]
         if band.dtype.kind == "f":
             band = np.where(np.isfinite(band) & (band >= 0), band, 0)
             if (band % 1).any():
@@ -109,14 +111,14 @@ class Mask(Labels):
         return band if band.dtype == np.uint8 else band.astype(np.int32)
 
     def _colours(self, codes: np.ndarray) -> np.ndarray:
-        """Grey saved as RGB is taken as its values; colours that compression smeared, as the nearest named."""
-        colours, index = np.unique(codes, return_inverse=True)
+        """Grey saved as RGB is taken as its values; smeared colours, as the nearest that is named."""
+        colours = np.unique(codes)
         if not (colours % 0x010101).any() and not set(colours) - {0} & set(self.legend.colours):
             return codes.astype(np.uint8)
         if len(colours) > MAX_CLASSES and self.legend.colours:
             named = np.array(sorted({0, *self.legend.colours}), np.int32)
-            gaps = (_channels(colours)[:, None] - _channels(named)) ** 2
-            return -named[gaps.sum(axis=2).argmin(axis=1)][index].reshape(codes.shape)
+            gaps = [((_channels(colours) - colour) ** 2).sum(axis=1) for colour in _channels(named)]
+            return -named[np.argmin(gaps, axis=0)][np.searchsorted(colours, codes)]
         if len(colours) > MAX_CLASSES:
             raise SkyleafError(
                 f"{self.path}: has {len(colours):,} colours, so it is a photo or a mask that was smoothed; "
@@ -128,31 +130,31 @@ class Mask(Labels):
         if len(self._raster.bands) >= 3 and min(values) < 0:
             return {value: self._colour_name(-value) for value in values}
         palette = self._palette()
-        if palette and all(palette.get(value) in self.legend.colours for value in values):
-            return {value: self._colour_name(palette[value]) for value in values}
+        colours = [palette.get(value, 0) for value in values]
+        # Image editors number a palette as they please; labelling tools start it with black.
+        if palette and (set(colours) <= set(self.legend.colours) or (palette[0] and 0 in colours)):
+            return dict(zip(values, map(self._colour_name, colours), strict=True))
         return {value: self._value_name(value, values) for value in values}
 
     def _colour_name(self, colour: int) -> str:
         named = self.legend.colours
         if colour == 0 and not (0 in named and any(map(is_background, named.values()))):
             return "background"
-        return named.get(colour, f"#{colour:06x}")
+        return named.get(colour, UNNAMED if colour == 0xFFFFFF else f"#{colour:06x}")
 
     def _value_name(self, value: int, values: list[int]) -> str:
-        classes = [name for name in self.legend.classes if not is_background(name)]
         others = set(values) - {0, value}
         if value == 0:
             return "background"
         if value < 0 or (value == self._raster.nodata and (others or value != 255)):
             return IGNORE
-        if value == 255 and not others and len(classes) <= 1:
-            return classes[0] if classes else UNNAMED
-        if value == 255 and (classes or max(others) < 32):
+        if value == 255 and others and max(others) < _FEW_CLASSES:
             return IGNORE  # VOC's mark for pixels that were left undecided.
-        if len(values) > MAX_CLASSES and len(classes) <= 1:
-            return classes[0] if classes else UNNAMED  # Each object has a number of its own.
-        zero_is_listed = is_background(self.legend.names.get(0, "")) or 0 in self.legend.colours
-        return self.legend.names.get(value if zero_is_listed else value - 1, str(value))
+        # One class: 0/255, or a number for each object.
+        if len(self.classes) <= 1 and (len(values) > MAX_CLASSES or (value == 255 and not others)):
+            return self.classes[0] if self.classes else UNNAMED
+        lists_zero = self.legend.names.get(0) not in self.classes
+        return self.legend.names.get(value if lists_zero else value - 1, str(value))
 
     def _palette(self) -> dict[int, int]:
         with self._raster.dataset() as dataset:
@@ -162,9 +164,13 @@ class Mask(Labels):
 
 
 def read_mask(path: Path, image: str, legend: Legend) -> list[Labels]:
-    """A colour table's black is the background, whatever it is called."""
-    unnamed_black = None if any(map(is_background, legend.classes)) else legend.colours.get(0)
-    return [Mask(path, (image,), tuple(name for name in legend.classes if name != unnamed_black), legend)]
+    """The background is the class called so; else the black one; else the first, if that is bare ground."""
+    background = list(filter(is_background, legend.classes))
+    if not background and 0 in legend.colours:
+        background = [legend.colours[0]]
+    if not background and legend.classes and _BARE.fullmatch(re.sub(r"[-_]", " ", legend.classes[0])):
+        background = [legend.classes[0]]
+    return [Mask(path, (image,), tuple(name for name in legend.classes if name not in background), legend)]
 
 
 def trace(
@@ -200,7 +206,7 @@ def _histogram(codes: np.ndarray) -> np.ndarray:
 def _is_blurred(codes: np.ndarray) -> bool:
     """Whether this is a 0/255 mask with the greys that JPEG or resizing leaves."""
     counts = _histogram(codes)
-    return np.count_nonzero(counts) > 8 and counts[240:].sum() > 0.3 * counts[32:].sum() > 0
+    return np.count_nonzero(counts[232:]) > 3 and counts[232:].sum() > 0.3 * counts[32:].sum() > 0
 
 
 def _channels(colours: np.ndarray) -> np.ndarray:

@@ -58,7 +58,8 @@ def read_samples(spec: LabelSet, classes: Classes, notes: Notes) -> list[Sample]
         for outline in found.areas:
             outline.on(found.pictures[0].raster)
         raise SkyleafError(
-            f"{spec.labels or spec.path[0]}: leaves no labelled ground; check that it holds polygons that lie on the images."
+            f"{spec.labels or spec.path[0]}: leaves no labelled ground; check that it holds polygons that "
+            "lie on the images."
         )
     return samples
 
@@ -130,12 +131,12 @@ def _area(
 ) -> shapely.Geometry:
     """The labelled ground of a picture; empty if the picture is to be left out."""
     raster, sources = picture.raster, [item for item, _ in picture.labels]
-    if any(len(getattr(outline, "geometries", ())) for outline in found.areas):
+    if found.areas:
         outlines = _joined(shapes for outline in found.areas if (shapes := outline.near(raster))).geometries
         area = shapely.union_all(clipped(polygonal(repaired(outlines)), raster.grid.footprint))
         notes.add("lie outside the labelled area, and were left out", "images", picture.name, area.is_empty)
         return area
-    if spec.negative:
+    if spec.is_all_labelled:
         return raster.grid.footprint
     is_tile = _is_tile(picture, found)
     if not sources and not (is_tile and _silence_means_empty(found)):
@@ -163,7 +164,7 @@ def _is_tile(picture: Picture, found: Collection) -> bool:
 
 
 def _silence_means_empty(found: Collection) -> bool:
-    """Most tools save nothing for an empty image; but COCO lists those, and a map layer may just stop short."""
+    """Most tools save nothing for an empty image; but COCO lists those, and a layer may stop short."""
     return not all(
         isinstance(item, Layer) or (isinstance(item, Drawing) and item.lists_images) for item in found.labels
     )

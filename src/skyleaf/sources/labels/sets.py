@@ -14,6 +14,7 @@ from skyleaf.sources.labels.shapes import parsing, read_text
 
 _Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_EVERYWHERE = "all"
 _AUGMENTED = re.compile(r"(.+?)(_(jpe?g|png|tiff?))?\.rf\.\w+$", re.I)
 
 
@@ -39,6 +40,10 @@ class LabelSet(BaseModel):
     @property
     def title(self) -> str:
         return self.name or Path(self.path[0].partition("?")[0]).resolve().stem
+
+    @property
+    def is_all_labelled(self) -> bool:
+        return self.labelled_area == _EVERYWHERE or (self.negative and not self.labelled_area)
 
     def takes(self, image: PurePath) -> bool:
         """Whether `include` and `exclude` let an image in, by its name or its path within the set."""
@@ -90,6 +95,8 @@ def _beside(item: LabelSet, toml: Path) -> LabelSet:
 
 
 def _located(text: str, toml: Path) -> str:
+    if text == _EVERYWHERE and not (toml.parent / text).exists():
+        return text
     expanded = os.path.expandvars(text)
     if unset := re.search(r"\$\{?([A-Z_][A-Z0-9_]*)", expanded):
         raise SkyleafError(f"{toml}: uses ${unset[1]}, which is not set; set it in the environment.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import shapely
@@ -20,9 +20,12 @@ from skyleaf.sources.vectors import touching
 
 UNNAMED = "tree"
 IGNORE = "__ignore__"  # labelme's name for ground that is neither an object nor background.
+MAX_CLASSES = 64  # More different values than this are ids, not classes.
 MAX_FILE_BYTES = 1 << 30
 MAX_SHAPE_VERTICES = 1_000_000
 
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError,
+              SyntaxError, OSError, shapely.errors.ShapelyError, Image.DecompressionBombError)  # fmt: skip
 # By EXIF orientation: from fractions of the photo as it is shown to fractions of it as it is stored.
 _AS_STORED = {
     2: Affine(-1, 0, 1, 0, 1, 0),
@@ -54,8 +57,6 @@ class Labels(ABC):
     path: Path
     images: tuple[str, ...]
     classes: tuple[str, ...]
-    # Where an image has labels of several forms, the lowest rank is used.
-    rank: ClassVar[int] = 0
 
     @property
     def has_position(self) -> bool:
@@ -114,7 +115,7 @@ def placed(
 
 
 def as_shown(raster: Raster) -> tuple[Affine, tuple[int, int]]:
-    """Labelling tools show a photo turned as its EXIF says: the way back, in fractions, and the size shown."""
+    """Tools show a photo turned as its EXIF says: the way back, in fractions, and the size shown."""
     orientation, size = 1, (raster.grid.width, raster.grid.height)
     if (
         raster.path.lower().endswith((".jpg", ".jpeg"))
@@ -178,10 +179,7 @@ def parsing(path: Path, form: str) -> Iterator[None]:
     """Turn whatever a malformed file makes its reader raise into one line."""
     try:
         yield
-    except (
-        LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError, SyntaxError, OSError,
-        shapely.errors.ShapelyError, Image.DecompressionBombError,
-    ) as error:  # fmt: skip
+    except _MALFORMED as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise SkyleafError(
             f"{path}: cannot be read as {form} ({cause}); mend it, or export it again."

@@ -1,55 +1,84 @@
-"""Labels as a table, as DeepForest writes them: a row an object, with its image and its pixels."""
+"""Labels as a table: a row an object, in an image's pixels (as DeepForest has them) or as a GPS position."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
-from skyleaf.sources.labels.layers import IMAGE_COLUMNS, class_names
+from skyleaf.errors import SkyleafError
+from skyleaf.sources.labels.layers import IMAGE_COLUMNS, PointLayer, class_names
 from skyleaf.sources.labels.legend import Legend
 from skyleaf.sources.labels.shapes import Drawing, Labels, parsing
-from skyleaf.sources.vectors import as_text, columns_named
+from skyleaf.sources.tables import first_column, id_texts, numbers, read_table
+from skyleaf.sources.vectors import DEGREES
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
+_SIDES = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
+_IN_DEGREES = (("lon", "long", "lng", "longitude", "经度"), ("lat", "latitude", "纬度"))
+_ON_THE_MAP = (("x", "easting", "east"), ("y", "northing", "north"))
 
 
 def read_rows(path: Path, legend: Legend) -> list[Labels]:
-    """Boxes (xmin, ymin, xmax, ymax), outlines (`geometry`, as WKT) or points (x, y); else nothing."""
-    from skyleaf.sources.tables import read_table
-
+    """Boxes (xmin, ymin, xmax, ymax), outlines (`geometry`, as WKT) or points; else nothing."""
     table = read_table(path)
-    column = columns_named(table, IMAGE_COLUMNS)
-    with parsing(path, "a table of labels"):
-        geometries = _geometries(table, with_points=bool(column))
+    column = first_column(table, IMAGE_COLUMNS)
+    geometries = _in_pixels(table, path, with_points=bool(column))
     if geometries is None:
-        return []
-    names = class_names(table)
-    images = as_text(table[column[0]]) if column else pd.Series(path.name, table.index)
-    if images.eq("").any():
-        images = images.mask(images.eq("")).ffill().fillna("")
-    drawn = ~shapely.is_missing(geometries)
+        points = positions(table, path)
+        return (
+            []
+            if points is None
+            else [
+                PointLayer(
+                    path, (), legend.classes, class_names(table), points.geometry.to_numpy(), points.crs
+                )
+            ]
+        )
+    names, drawn = class_names(table), ~shapely.is_missing(geometries)
+    images = id_texts(table[column].ffill()) if column else [path.name] * len(table)
     return [
         Drawing(path, (str(image),), legend.classes, names[rows[drawn[rows]]], geometries[rows[drawn[rows]]])
-        for image, rows in table.groupby(images).indices.items()
+        for image, rows in table.groupby(np.array(images)).indices.items()
     ]
 
 
-def _geometries(table: pd.DataFrame, with_points: bool) -> np.ndarray | None:
-    """None for a row that only names an image with no objects: its box is blank or all zeros."""
-    if outlines := columns_named(table, ("geometry", "wkt", "polygon")):
-        return shapely.from_wkt([text or None for text in as_text(table[outlines[0]])])
-    if len(sides := columns_named(table, _SIDES)) == len(_SIDES):
-        values = _numbers(table[sides])
-        return np.where(np.nan_to_num(values).any(axis=1), shapely.box(*values.T), None)
-    if with_points and len(position := columns_named(table, ("x", "y"))) == 2:
-        return shapely.points(_numbers(table[position]))
+def positions(table: pd.DataFrame, path: Path) -> gpd.GeoDataFrame | None:
+    """The rows that have a position as points, if there are columns of degrees or of map coordinates."""
+    for axes, crs in ((_IN_DEGREES, DEGREES), (_ON_THE_MAP, None)):
+        if (values := _numbers(table, axes, path)) is not None:
+            known = np.isfinite(values[:, 0])
+            points = np.where(known, shapely.points(np.nan_to_num(values)), None)
+            return gpd.GeoDataFrame(table.drop(columns="geometry", errors="ignore"), geometry=points, crs=crs)
     return None
 
 
-def _numbers(table: pd.DataFrame) -> np.ndarray:
-    values = table.to_numpy(float, na_value=np.nan)
+def _in_pixels(table: pd.DataFrame, path: Path, with_points: bool) -> np.ndarray | None:
+    """None for a row that only names an image with no objects: its values are blank or all zeros."""
+    if outlines := first_column(table, ("geometry", "wkt", "polygon")):
+        with parsing(path, "a table of outlines in WKT"):
+            return shapely.from_wkt(np.array([text or None for text in id_texts(table[outlines])], object))
+    values = _numbers(table, _SIDES, path)
+    if values is None and with_points:
+        values = _numbers(table, _ON_THE_MAP, path)
+    if values is None:
+        return None
+    values = np.nan_to_num(values)
+    return np.where(
+        values.any(axis=1), shapely.box(*values.T) if values.shape[1] == 4 else shapely.points(values), None
+    )
+
+
+def _numbers(table: pd.DataFrame, wanted: Sequence[Sequence[str]], path: Path) -> np.ndarray | None:
+    """(rows, columns) values, if each wanted column is there under one of its names."""
+    columns = [column for names in wanted if (column := first_column(table, names))]
+    if len(columns) < len(wanted):
+        return None
+    values = np.column_stack([numbers(table, column, path) for column in columns])
     known = np.isfinite(values)
     if (partial := np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))).size:
-        raise ValueError(f"label {partial[0] + 1} lacks one of {', '.join(table.columns)}")
+        raise SkyleafError(
+            f"{path}: data row {partial[0] + 1} lacks one of {', '.join(columns)}; fill it in."
+        )
     return values

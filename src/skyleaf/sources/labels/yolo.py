@@ -34,8 +34,8 @@ class YoloFile(Labels):
         values = values[: len(values) // 2 * 2]  # An odd one out is a predicted score.
         if max(map(abs, values)) > _OVERHANG:
             raise SkyleafError(
-                f"{self.path}: its coordinates span {min(values):.8g} to {max(values):.8g}, but YOLO's span 0 "
-                "to 1; divide pixels by the image's width and height."
+                f"{self.path}: its coordinates span {min(values):.8g} to {max(values):.8g}, but YOLO's span "
+                "0 to 1; divide pixels by the image's width and height."
             )
         if len(values) > 4:
             return polygon(values)

@@ -1,0 +1,1 @@
+"""Labels and results in the forms that other tools read."""

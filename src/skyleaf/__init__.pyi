@@ -1,4 +1,6 @@
 from .errors import SkyleafError as SkyleafError
+from .inference.compute import Compute as Compute
+from .inference.model import Model as Model
 from .version import __version__ as __version__
 from .viewer.server import view as view
 from .workflows.bands import bands as bands
@@ -23,5 +25,6 @@ from .workflows.segment import segment as segment
 from .workflows.train_classes import train_classes as train_classes
 from .workflows.train_classes import train_health as train_health
 from .workflows.train_crowns import train_crowns as train_crowns
+from .workflows.training_run import Training as Training
 from .workflows.trees import trees as trees
 from .workflows.yields import yields as yields

@@ -19,3 +19,10 @@ def run(command: str, out: Path, work: Callable[[], "Result"]) -> None:
         result.save(out)
     typer.echo(result.headline())
     typer.echo(f"Report: {out / 'report.html'}")
+
+
+def checkpoints(out: Path) -> Path:
+    """Where a run keeps its progress, so that the same command goes on if it was stopped."""
+    from skyleaf.report.folder import WORK
+
+    return out / WORK

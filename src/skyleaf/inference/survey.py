@@ -37,7 +37,7 @@ class Piece:
 
 
 class Survey:
-    """A survey under way. Where scenes overlap, the earlier one speaks, except for crowns that its edge cuts."""
+    """A survey under way. Where scenes overlap, the earlier one speaks, but for crowns that it cuts."""
 
     def __init__(self, task: TreeTask, tiles: list[Tile], ledger: Ledger) -> None:
         self.tiles, self.site, self._task = tiles, task.site, task
@@ -118,7 +118,7 @@ def start_survey(
     compute: Compute = HERE,
     area: shapely.Geometry | None = None,
 ) -> Iterator[Survey]:
-    """Start on the tiles of `scenes`; with an `area` (in the map's coordinates), only on those that it meets."""
+    """Start on the tiles of `scenes`; with an `area` in map coordinates, only on those that it meets."""
     card = model.card
     if threshold is not None and not 0 < threshold <= 1:
         raise SkyleafError(f"--threshold {threshold}: give a score above 0 and at most 1.")

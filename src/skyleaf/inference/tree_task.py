@@ -28,7 +28,7 @@ _WIDEST_MARGIN_PX = 700
 
 @dataclass(frozen=True)
 class TileTrees:
-    """A tile's trees and the `ground` that it surveyed, in the site's metres, and a small picture of its core.
+    """A tile's trees and the `ground` that it surveyed, in the site's metres, and a thumbnail of its core.
 
     `depth` is how far a tree's centre lies inside the core, in pixels. Two tiles may place a centre
     a little differently, so each also gives the trees just outside; the merge keeps the deeper of a pair.
@@ -99,7 +99,7 @@ class TreeTask:
         kept = shapely.area(found.shapes) > _LEAST_ON_DATA * whole
         found = Found(self.to_site(tile.scene, found.shapes), found.scores, found.classes)[kept]
         ground = self.to_site(tile.scene, clipped(np.array([data]), shapely.box(*tile.core))[0])
-        thumbnail = self._thumbnail(picture.image[tile.core.within(window)])
+        thumbnail = self._thumbnail(picture.rgb[tile.core.within(window)])
         return TileTrees(found, at_edge[kept], depth[kept], ground, thumbnail).to_bytes()
 
     def _owned(
@@ -116,10 +116,7 @@ class TreeTask:
 
     def _thumbnail(self, image: np.ndarray) -> np.ndarray:
         size = np.ceil(np.multiply(image.shape[1::-1], min(1, self.model.card.gsd_m / self.thumbnail_m)))
-        bands = (
-            image if image.shape[2] == 3 else image[..., np.linspace(0, image.shape[2] - 1, 3).astype(int)]
-        )
-        return cv2.resize(bands, size.astype(int), interpolation=cv2.INTER_AREA)
+        return cv2.resize(image, size.astype(int), interpolation=cv2.INTER_AREA)
 
 
 def _data_outline(picture: Picture, window: Window, scene: Scene) -> shapely.Geometry:

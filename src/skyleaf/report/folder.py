@@ -68,6 +68,8 @@ def staged(folder: PathLike, command: str) -> Iterator[Path]:
         finally:
             shutil.rmtree(stage, ignore_errors=True)
         _move_in(work.parent)
+        for checkpoint in (*work.glob("*.sqlite"), *work.glob("*.safetensors")):
+            checkpoint.unlink()
 
 
 def files_in(folder: Path) -> list[str]:

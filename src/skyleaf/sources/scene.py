@@ -30,6 +30,12 @@ class Picture:
     image: np.ndarray
     valid: np.ndarray
 
+    @property
+    def rgb(self) -> np.ndarray:
+        """Three bands to show: the first, middle and last, where there are more or fewer."""
+        count = self.image.shape[2]
+        return self.image if count == 3 else np.ascontiguousarray(self.image[..., [0, count // 2, -1]])
+
 
 class Scene:
     """A raster's `wanted` bands at `gsd_m` (its own pixel size if None), never mirrored.

@@ -16,7 +16,7 @@ _SHAPE_WEIGHT = 2.0
 
 
 class Targets(NamedTuple):
-    """For each cell: the `heat` of the nearest crown's bell, 1 at its top; that crown's class, centre `offset`
+    """For each cell: the `heat` of the nearest crown's bell, 1 at its top; that crown's class, `offset`
     and `radii` in pixels; the cell's `share` of the crown's heat; and whether it may be taught."""
 
     heat: np.ndarray

@@ -9,7 +9,7 @@ from skyleaf.sources.windows import Window
 from skyleaf.training.augment import log_uniform, random_turn, warp
 from skyleaf.training.crown_views import View, Views, ring_areas
 
-_LEAST_WIDTH_PX = 22
+_LEAST_WIDTH_PX, _LEAST_FILL = 24, 0.55  # Small or ragged outlines are the ones most often wrong.
 _SOILS = np.array([[205, 190, 165], [170, 140, 110], [140, 105, 80], [175, 170, 160], [150, 145, 110]])
 _GRASSES = np.array([[110, 135, 75], [135, 150, 90], [85, 115, 70], [150, 150, 100]])
 
@@ -26,7 +26,10 @@ class Paster:
             for index, (tile, rings) in enumerate(zip(views.tiles, views.rings, strict=True))
             for row in np.flatnonzero(
                 ~tile.is_box
-                & (ring_areas(rings) > 0.75 * _LEAST_WIDTH_PX**2)
+                & (
+                    ring_areas(rings)
+                    > _LEAST_FILL * np.ptp(rings, axis=1).max(axis=1).clip(_LEAST_WIDTH_PX) ** 2
+                )
                 & ((rings > 2) & (rings < np.subtract(tile.image.shape[1::-1], 2))).all(axis=(1, 2))
             )
         ]
@@ -54,18 +57,24 @@ class Paster:
         tone = log_uniform(rng, 45, 125) * np.array([rng.uniform(0.85, 1), 1, rng.uniform(0.65, 1)])
         texture, sameness = rng.uniform(0.3, 0.9), rng.uniform(0.3, 1)
         for image, corner, ring, label in crowns:
-            mean = image.mean(axis=(0, 1))
+            mean = np.array(cv2.mean(image)[:3])
             colour = (sameness * tone + (1 - sameness) * mean * tone[1] / max(mean[1], 1)) * rng.uniform(
                 0.85, 1.15
             )
-            _blend(view.image, colour + texture * (image - mean), corner, ring, rng.uniform(0.8, 2))
+            _blend(
+                view.image,
+                texture * image + (colour - texture * mean).astype(np.float32),
+                corner,
+                ring,
+                rng.uniform(0.8, 2),
+            )
             view.add(ring[None], np.array([label]), Window(0, 0, side, side))
         return view
 
     def _cut(
         self, rng: np.random.Generator, width: float, centre: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """A crown of about this width: a patch, the patch's corner and the ring in the view, and the class."""
+        """A crown of about this width: a patch, its corner and the ring in the view, and the class."""
         odds = self._shares * np.exp(-4 * np.log(self._widths / width) ** 2) + 1e-12
         choice = rng.choice(len(odds), p=odds / odds.sum())
         index, row = self._crowns[choice]
@@ -109,7 +118,7 @@ def _ground(rng: np.random.Generator, side: int, colours: np.ndarray) -> np.ndar
     )
     shade += rng.uniform(0, 0.06) * np.rot90(_noise(rng, side, side // 5, 3), rng.integers(2))
     colour = rng.choice(colours) * rng.uniform(0.75, 1.15) * rng.uniform(0.95, 1.05, 3)
-    return ((1 + shade[..., None]) * colour.astype(np.float32)).clip(1, 255).astype(np.uint8)
+    return cv2.merge([cv2.convertScaleAbs(1 + shade, alpha=level) for level in colour])
 
 
 def _add_lawn(image: np.ndarray, rng: np.random.Generator) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
@@ -19,7 +20,7 @@ _LEAST_SIDE_PX = 96
 
 @dataclass
 class View:
-    """An image, which of its pixels may be taught, and its crowns as (n, POINTS, 2) rings with their classes."""
+    """An image, which of its pixels may be taught, and its crowns: (n, POINTS, 2) rings, with classes."""
 
     image: np.ndarray
     known: np.ndarray
@@ -73,9 +74,9 @@ class Views:
 
     def finish(self, view: View, rng: np.random.Generator) -> View:
         """Change a view's colours and sharpness; empty ground stays black."""
-        empty = view.image.max(axis=2) == 0
-        view.image = degrade(recolour(view.image, rng, self.variety.colour), rng, self.variety.blur)
-        view.image[empty] = 0
+        shown = ~cv2.inRange(view.image, (0, 0, 0), (0, 0, 0))
+        image = degrade(recolour(view.image, rng, self.variety.colour), rng, self.variety.blur)
+        view.image = cv2.copyTo(image, shown)
         return view
 
     def _fill(self, view: View, space: Window, index: int, rng: np.random.Generator) -> list[Window]:

@@ -64,6 +64,9 @@ class CrownTrainer:
         weights = export.to_onnx(self.network, np.zeros((64, 64, 3), np.uint8))
         return Model(self.card, weights, export.to_safetensors(self.network))
 
+    def finishing_seconds(self, validation_megapixels: float) -> float:
+        return 22 + 0.5 * validation_megapixels
+
     def quantised(self, model: Model) -> Model:
         examples = [view.image for view in self.batch(0, _CALIBRATION_VIEWS)]
         weights = export.to_int8(model.weights, examples, [f".*{head}.*" for head in HEADS])
@@ -74,7 +77,7 @@ class CrownTrainer:
 
     @torch.no_grad()
     def _outline_boxes(self, tile: Tile, ask_network: bool) -> Tile:
-        """Stretch into each box the outline that the network sees there; an untrained one gives an ellipse."""
+        """Stretch into each box the outline that the network sees there; if untrained, an ellipse."""
         if not tile.is_box.any():
             return tile
         low, high = np.hsplit(shapely.bounds(tile.shapes[tile.is_box]), 2)

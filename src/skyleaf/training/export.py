@@ -14,7 +14,7 @@ from skyleaf.quiet import block_telemetry, ignoring
 
 
 def to_onnx(network: nn.Module, example: np.ndarray, any_size: bool = True) -> bytes:
-    """Export a network that takes (batch, bands, height, width) floats; `example` is (height, width, bands)."""
+    """Export a network of (batch, bands, height, width) floats; `example` is (height, width, bands)."""
     network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
     axes = {"image": {0: "batch", 2: "height", 3: "width"} if any_size else {0: "batch"}}
     stream = io.BytesIO()

@@ -18,7 +18,7 @@ def normalised(pixels: torch.Tensor) -> torch.Tensor:
 
 
 def encoder(name: str, *, pretrained: bool = True, folder: Path | None = None, **options: Any) -> nn.Module:
-    """A timm network. Its weights come from `folder`/model.safetensors, else from the hub; never from chance."""
+    """A timm network with the weights in `folder`/model.safetensors, else the hub's; never random ones."""
     import timm
 
     if folder is not None:

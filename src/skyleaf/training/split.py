@@ -17,10 +17,12 @@ _ENOUGH_LABELS = 600  # More would sharpen the scores little, and are better tra
 
 
 def split(samples: list[Sample], seed: int = 0, share: float = 0.2) -> Split:
-    """Training and validation samples. Each subset gives whole groups, or a strip of each raster if it has few.
+    """Training and validation samples. A subset gives whole groups or, with few, a strip of each raster.
 
     Of the possible splits, the one that gives validation the nearest to its share of every class is taken.
+    Samples from a `test` subfolder are left out of both.
     """
+    samples = [sample for sample in samples if sample.split != "test"] or samples
     count = sum(len(sample.labels) for sample in samples)
     if count < _LEAST_LABELS:
         raise SkyleafError(

@@ -1,0 +1,68 @@
+"""Remake the shipped crown model: python recipes/crowns.py WORK_FOLDER, with SKYLEAF_DATA set.
+
+Stage 1 leaves out a conifer site (YELL) and an oak savanna (SJER), and is scored on them. Stage 2 goes on
+with every open set. Finished steps are kept in the work folder, so the recipe can be stopped and run again.
+"""
+
+import os
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import geopandas as gpd
+import typer
+
+import skyleaf
+from skyleaf.report.files import write_layer
+from skyleaf.sources.dataset import Dataset, Sample
+from skyleaf.sources.labels import read_dataset
+from skyleaf.sources.sample import fetch
+from skyleaf.training.outlines import Outliner
+from skyleaf.workflows.assess_crowns import assess_crowns
+
+YELL = "2019_YELL_2_528000_4978000_image_crop2"
+LEFT_OUT = {"YELL": ("neon-yell", "neon-yell-large"), "SJER": ("neon-sjer",)}
+outliner = cache(Outliner)
+
+
+def open_samples() -> list[Sample]:
+    """The open sets as one class. Larch is dense, so every second frame is enough."""
+    os.environ["SKYLEAF_YELL"] = str(fetch(f"{YELL}.png", f"{YELL}.xml"))
+    samples = read_dataset(Path(__file__).with_suffix(".toml")).samples
+    larch = [sample for sample in samples if sample.subset == "larch"]
+    samples = [sample for sample in samples if sample.subset != "larch"] + larch[::2]
+    return [replace(sample, labels=sample.labels.assign(label="tree")) for sample in samples]
+
+
+def outlined(sample: Sample, folder: Path) -> Sample:
+    """The sample with SAM's outlines for its boxes."""
+    if sample.labels.empty:
+        return sample
+    path = folder / f"{sample.subset}-{Path(sample.raster.path).stem}.gpkg"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        write_layer(outliner().outline(sample).labels, path, "labels")
+    return replace(sample, labels=gpd.read_file(path).assign(label="tree"))
+
+
+def stage(samples: list[Sample], start: str | Path, minutes: float, out: Path) -> skyleaf.Model:
+    if not (out / "card.json").exists():
+        training = skyleaf.Training(minutes, checkpoints=out / ".skyleaf", progress=True)
+        skyleaf.train_crowns(Dataset(samples, ("tree",)), training, start=start, general=True).save(out)
+    return skyleaf.Model.load(out)
+
+
+def main(work: Path, first_minutes: float = 25, second_minutes: float = 45) -> None:
+    boxed = open_samples()
+    samples = [outlined(sample, work / "outlines") for sample in boxed]
+    unseen = {subset for subsets in LEFT_OUT.values() for subset in subsets}
+    first = stage([s for s in samples if s.subset not in unseen], "imagenet", first_minutes, work / "stage-1")
+    for site, subsets in LEFT_OUT.items():
+        held = [sample for sample in boxed if sample.subset in subsets]
+        print(site, assess_crowns(first, held, first.card.threshold).headline(), flush=True)
+    if second_minutes:
+        stage(samples, work / "stage-1", second_minutes, work / "stage-2")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,71 @@
+"""Scoring a crown model: the survey's own engine, on labelled ground."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skyleaf.inference.model import Model
+from skyleaf.inference.survey import find_trees
+from skyleaf.report.crown_scores import add_crown_scores
+from skyleaf.report.page import Page
+from skyleaf.scoring import objects
+from skyleaf.scoring.matching import BOX, OUTLINE, Rule
+from skyleaf.sources.dataset import Sample
+from skyleaf.sources.scene import Scene
+
+_LEAST_SCORE = 0.08  # The precision-recall curve is followed down to here.
+
+
+@dataclass(frozen=True)
+class CrownAssessment:
+    samples: list[Sample]
+    scenes: list[Scene]
+    images: list[objects.Compared]
+    rule: Rule
+    threshold: float
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return {"threshold": self.threshold, **objects.summarise(self.images, self.threshold)}
+
+    @property
+    def merit(self) -> float:
+        return float(np.nan_to_num(objects.count(self.images, self.rule, self.threshold).f1))
+
+    @property
+    def per_image(self) -> pd.DataFrame:
+        return pd.DataFrame(objects.per_image(self.images, self.threshold, self.rule))
+
+    def headline(self) -> str:
+        counts = objects.count(self.images, self.rule, self.threshold)
+        return (
+            f"{self.rule.kind.capitalize()} F1 {counts.f1:.3f} (precision {counts.precision:.3f}, "
+            f"recall {counts.recall:.3f}) on {counts.labelled:,} labelled crowns."
+        )
+
+    def add_to(self, page: Page) -> None:
+        add_crown_scores(
+            page, self.summary, self.images, self.scenes, [s.area for s in self.samples], self.rule
+        )
+        page.heading("Each image").table(self.per_image)
+
+
+def assess_crowns(model: Model, samples: list[Sample], threshold: float | None) -> CrownAssessment:
+    """Judge by outlines where every labelled image has them, else by boxes."""
+    scenes = [model.scene(sample.raster, sample.bands) for sample in samples]
+    floor = min(_LEAST_SCORE, threshold or 1)
+    images = [compare(model, scene, sample, floor) for scene, sample in zip(scenes, samples, strict=True)]
+    rule = OUTLINE if all(image.has_outlines for image in images if len(image.truth)) else BOX
+    threshold = threshold or round(max(floor, objects.best_threshold(images, rule, default=0.3)), 3)
+    return CrownAssessment(samples, scenes, images, rule, threshold)
+
+
+def compare(model: Model, scene: Scene, sample: Sample, threshold: float) -> objects.Compared:
+    """What a model finds on a sample's labelled ground, beside its labels."""
+    found = find_trees(model, scene, threshold, sample.area)
+    sample.raster.close()
+    labels = np.array(model.card.classes)[found.classes]
+    return objects.Compared.on(sample, scene.grid.ground.from_metres(found.shapes), labels, found.scores)

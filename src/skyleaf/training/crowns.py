@@ -38,7 +38,7 @@ class CrownTrainer:
         self.paster = Paster(self.views) if general else None
 
     def fit(
-        self, seconds: float, held_out: list[Tile], checkpoint: Path | None, progress: bool
+        self, budget: loop.Schedule, held_out: list[Tile], checkpoint: Path | None, progress: bool
     ) -> loop.History:
         rng = np.random.default_rng(self.seed)
         plain = Views([self._outline_boxes(tile, False) for tile in held_out], ONE_SITE)
@@ -46,7 +46,7 @@ class CrownTrainer:
         return loop.fit(
             self.network,
             lambda step: self._loss(self.batch(step)),
-            loop.Schedule(seconds, learning_rate=self.learning_rate),
+            replace(budget, learning_rate=self.learning_rate),
             validate=lambda: {"validation_loss": self._loss(fixed).item()},
             checkpoint=checkpoint,
             progress=progress,

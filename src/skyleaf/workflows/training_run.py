@@ -1,6 +1,7 @@
 """What every kind of training does: keep to the budget, validate, quantise, and report."""
 
 import hashlib
+import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,7 @@ from skyleaf.workflows.assessment import Assess, Assessment
 from skyleaf.workflows.evaluate import short_digest
 
 if TYPE_CHECKING:
-    from skyleaf.training.loop import History
+    from skyleaf.training.loop import History, Schedule
 
 _INT8_MAY_COST = 0.01
 _LEAST_TRAINING_SHARE = 0.2
@@ -36,6 +37,7 @@ class Training:
     """How to train. `minutes` covers all of it, export included; `device` is auto, cpu or cuda.
 
     Progress is kept in the folder `checkpoints`, from which the same call goes on if it was stopped.
+    `steps` stands in for `minutes` where a run must be the same on every machine.
     """
 
     minutes: float = 5
@@ -43,6 +45,7 @@ class Training:
     seed: int = 0
     checkpoints: PathLike | None = None
     progress: bool = False
+    steps: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes < 1e6:
@@ -55,7 +58,7 @@ class Trainer(Protocol):
     card: Card
 
     def fit(
-        self, seconds: float, held_out: list[Tile], checkpoint: Path | None, progress: bool
+        self, budget: "Schedule", held_out: list[Tile], checkpoint: Path | None, progress: bool
     ) -> "History": ...
 
     def model(self) -> Model: ...
@@ -128,7 +131,7 @@ class TrainingRun:
         before = self._score_before(start)
         held_out = load_tiles(self._held, trainer.card)
         finishing_s = trainer.finishing_seconds(sum(tile.valid.size for tile in held_out) / 1e6)
-        seconds = max(self._seconds_left - finishing_s, _LEAST_TRAINING_SHARE * 60 * self.training.minutes)
+        budget = self._budget(finishing_s)
         history = trainer.fit(
             seconds, held_out, self._checkpoint(trainer.card, start), self.training.progress
         )
@@ -139,7 +142,7 @@ class TrainingRun:
             if rival.merit >= assessment.merit - _INT8_MAY_COST:
                 model, assessment, precision = small, rival, "int8"
         record = {"steps": history.steps, "precision": precision, "start": start and start.identity["digest"]}
-        record |= {"minutes": self.training.minutes, "seed": self.training.seed, **self._data_record()}
+        record |= {"seconds": round(history.seconds), "seed": self.training.seed, **self._data_record()}
         model = model.with_card(
             threshold=assessment.threshold, training=record, scores=plain(assessment.summary)
         )
@@ -159,7 +162,17 @@ class TrainingRun:
 
     @property
     def _seconds_left(self) -> float:
-        return 60 * self.training.minutes - (time.monotonic() - self.started)
+        return (
+            math.inf
+            if self.training.steps
+            else 60 * self.training.minutes - (time.monotonic() - self.started)
+        )
+
+    def _budget(self, finishing_s: float) -> "Schedule":
+        from skyleaf.training.loop import Schedule
+
+        seconds = max(self._seconds_left - finishing_s, _LEAST_TRAINING_SHARE * 60 * self.training.minutes)
+        return Schedule(seconds, self.training.steps or math.inf)
 
     def _score_before(self, start: Model | None) -> float | None:
         coarsest_m = max(sample.raster.grid.gsd_m for sample in self._held)
@@ -183,7 +196,7 @@ class TrainingRun:
             card,
             start and start.identity["digest"],
             self.settings,
-            self.training.minutes,
+            self.training.steps or self.training.minutes,
             self.training.seed,
         )
         digest = hashlib.sha256(repr((what, self._data_record())).encode())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -20,6 +21,7 @@ from skyleaf.sources.geometry import extent, polygonal, repaired
 from skyleaf.sources.georeference import PHOTO_TRANSFORM
 from skyleaf.sources.grid import Grid, moved, reproject
 from skyleaf.sources.tables import first_column, id_texts
+from skyleaf.sources.text import encoding_of
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".kml", ".kmz", ".gpx", ".fgb", ".zip")
 MAX_FEATURES = 5_000_000
@@ -71,10 +73,7 @@ def read_features(path: PathLike, prefer: Sequence[str] = ()) -> gpd.GeoDataFram
     """A file's features as they are stored. The CRS is None where it is missing or cannot be true."""
     file, names = _file(path), _chosen_layers(path, prefer)
     with _reading(path):
-        parts = [
-            pyogrio.read_dataframe(file, name, on_invalid="fix", max_features=MAX_FEATURES + 1)
-            for name in names
-        ]
+        parts = [_read(file, name) for name in names]
     layer = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
     if len(layer) > MAX_FEATURES or shapely.get_num_coordinates(layer.geometry.array).sum() > MAX_VERTICES:
         raise SkyleafError(
@@ -147,6 +146,20 @@ def require_overlap(
             f"{path}: does not overlap the raster: it spans {extent(stored)} ({_crs_name(crs)}) and the "
             f"raster {there} ({_crs_name(shown)}); check that it is for this site, and that its CRS is right."
         )
+
+
+def _read(file: Path, name: str) -> gpd.GeoDataFrame:
+    read = partial(pyogrio.read_dataframe, file, name, on_invalid="fix", max_features=MAX_FEATURES + 1)
+    layer = read()
+    if (
+        file.suffix.lower() not in (".shp", ".zip")
+        or pyogrio.read_info(file, name)["encoding"] != "ISO-8859-1"
+    ):
+        return layer
+    # The Shapefile does not state its encoding, so its text was passed through byte for byte.
+    words = {*layer.columns, *layer.select_dtypes(["object", "string"]).to_numpy().ravel()}
+    text = " ".join(sorted(word for word in words if isinstance(word, str) and not word.isascii()))
+    return read(encoding=encoding_of(text.encode("latin-1", "replace"))) if text else layer
 
 
 def _plot_ids(layer: gpd.GeoDataFrame) -> list[str]:

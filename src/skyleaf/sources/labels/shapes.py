@@ -16,6 +16,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.geometry import extent, is_rectangle
 from skyleaf.sources.grid import moved
 from skyleaf.sources.raster import Raster
+from skyleaf.sources.text import encoding_of
 from skyleaf.sources.vectors import touching
 
 UNNAMED = "tree"
@@ -162,16 +163,14 @@ def together(parts: Sequence[shapely.Geometry]) -> shapely.Geometry:
 
 def read_text(path: Path) -> str:
     """A label file's text."""
-    from charset_normalizer import from_bytes
-
+    if not path.is_file():
+        raise SkyleafError(f"{path}: no such file; check the path.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SkyleafError(f"{path}: is over the limit of {MAX_FILE_BYTES >> 20:,} MiB for labels; split it.")
-    text = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"], threshold=1
-    ).best()
-    if text is None:
+    data = path.read_bytes()
+    if not (encoding := encoding_of(data)):
         raise SkyleafError(f"{path}: is not text; save it as UTF-8.")
-    return str(text)
+    return data.decode(encoding, "replace").removeprefix("\ufeff")
 
 
 @contextmanager

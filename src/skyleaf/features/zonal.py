@@ -7,8 +7,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -39,9 +38,10 @@ class Batch:
     finished: np.ndarray
     zone_px: np.ndarray
 
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return self.counts.cumsum() - self.counts
+    def where(self, keep: np.ndarray) -> tuple["Batch", np.ndarray]:
+        """The batch of some of the pixels, without their `values`, and their places in this one."""
+        places, counts = np.flatnonzero(keep), _reduce(np.add, keep, self.counts, np.intp)
+        return replace(self, counts=counts, values=self.values[:0], offsets=self.offsets[places]), places
 
     @property
     def centres(self) -> np.ndarray:

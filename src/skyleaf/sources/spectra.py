@@ -35,6 +35,11 @@ class Sensor:
     panel: float = 1.0
     gsd_m: float | None = None
 
+    @property
+    def names(self) -> list[str]:
+        words = self.bands.split(",") if isinstance(self.bands, str) else self.bands or ()
+        return [str(word).strip() for word in words]
+
     def inputs(self) -> dict[str, Any]:
         files = {"wavelengths": self.wavelengths, "white": self.white, "dark": self.dark}
         return {name: identify(path) for name, path in files.items() if path}
@@ -56,7 +61,7 @@ class Spectra(Raster):
         if sensor.wavelengths:
             self.bands = _with_wavelengths(self.bands, sensor.wavelengths, self.name)
         if sensor.bands:
-            self.bands = _with_names(self.bands, sensor.bands, self.name)
+            self.bands = _with_names(self.bands, sensor.names, self.name)
         with self.dataset() as dataset:
             self._gain, self._bias = (np.array(row)[:, None] for row in (dataset.scales, dataset.offsets))
         unusable = self._empty_bands()
@@ -155,8 +160,7 @@ def _check_same_bands(reference: Raster, cube: Raster) -> None:
         )
 
 
-def _with_names(bands: Sequence[Band], names: str | Sequence[str], source: str) -> tuple[Band, ...]:
-    words = [str(word).strip() for word in (names.split(",") if isinstance(names, str) else names)]
+def _with_names(bands: Sequence[Band], words: list[str], source: str) -> tuple[Band, ...]:
     colours = [colour_name(word) for word in words]
     nm = [float(word) if word.replace(".", "", 1).isdecimal() else 0 for word in words]
     repeated = len(set(filter(None, colours))) < len(list(filter(None, colours)))

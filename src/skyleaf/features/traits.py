@@ -1,0 +1,60 @@
+"""What one mosaic says of each plot: band statistics, indices and green cover."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from skyleaf.features import zonal
+from skyleaf.features.indices import Indices, band_labels
+from skyleaf.sources.geometry import clipped
+from skyleaf.sources.spectra import Spectra
+
+COVERAGE = ["pixels", "valid_share"]
+
+
+def measure(spectra: Spectra, plots: np.ndarray, indices: Indices, stats: Sequence[str]) -> pd.DataFrame:
+    """A row a plot: `COVERAGE`, `stats` of each band and index, `cover`, and index means over canopy alone.
+
+    The mean of NDVI is called `ndvi`, its other statistics `ndvi_sd` and so on, and `ndvi_canopy`.
+    """
+    labels, count = list(band_labels(spectra).values()), len(plots)
+    tallies = {name: zonal.Tally(count, stats) for name in (*labels, *indices.formulas)}
+    masked: dict[str, zonal.Tally] = defaultdict(lambda: zonal.Tally(count))
+    cover, pixels, blanks = zonal.Tally(count), np.zeros(count, int), np.zeros(count, int)
+    for batch in zonal.batches(spectra, plots, [band.number for band in spectra.good]):
+        pixels[batch.zones] += batch.counts
+        blanks[batch.zones] += batch.blanks
+        layers = {**dict(zip(labels, batch.values, strict=True)), **indices.evaluate(batch.values)}
+        for name, tally in tallies.items():
+            tally.add(batch, layers[name])
+        if indices.canopy:
+            is_canopy = indices.canopy(layers.__getitem__) > 0
+            cover.add(batch, is_canopy)
+            canopy, places = batch.where(is_canopy)
+            for name in indices.formulas:
+                masked[name].add(canopy, layers[name].take(places))
+    columns = {
+        "pixels": pixels,
+        "valid_share": _on_raster(spectra, plots) * pixels / (pixels + blanks).clip(1),
+    }
+    columns |= named_results(tallies)
+    if indices.canopy:
+        columns |= named_results(
+            {"cover": cover, **{f"{name}_canopy": masked[name] for name in indices.formulas}}
+        )
+    return pd.DataFrame(columns)
+
+
+def named_results(tallies: Mapping[str, zonal.Tally]) -> dict[str, np.ndarray]:
+    return {
+        name if stat == "mean" else f"{name}_{stat}": values
+        for name, tally in tallies.items()
+        for stat, values in tally.result().items()
+    }
+
+
+def _on_raster(spectra: Spectra, plots: np.ndarray) -> np.ndarray:
+    return shapely.area(clipped(plots, spectra.grid.footprint)) / shapely.area(plots)

@@ -28,7 +28,8 @@ class Card(BaseModel):
 
     `bands` are colours, or band numbers as text. `full_scale` is the stored value that the network sees
     as 255; if None, it is read off each raster. `tile_px` is the largest window that the network is
-    given, `margin_px` of it on each side being context. `options` belong to the decoder or the network.
+    given, `margin_px` of it on each side being context; with `fixed_size`, it takes no other size. Pixels
+    (0 to 255) are divided by `input_divisor` on the way in. `options` belong to the decoder or the network.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -44,6 +45,8 @@ class Card(BaseModel):
     threshold: float = Field(default=0.5, ge=0, le=1)
     tile_px: int = Field(default=1216, ge=320, le=4096, multiple_of=32)
     margin_px: int = Field(default=96, ge=0, le=128, multiple_of=32)
+    fixed_size: bool = False
+    input_divisor: float = Field(default=1, gt=0)
     options: dict[str, Any] = {}
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
@@ -97,7 +100,7 @@ class Model:
         key = (device, streams, threads)
         with _COMPILING:
             if key not in self._networks:
-                self._networks[key] = load_network(self.weights, *key)
+                self._networks[key] = load_network(self.weights, *key, divisor=self.card.input_divisor)
         return self._networks[key]
 
     def __getstate__(self) -> dict[str, Any]:

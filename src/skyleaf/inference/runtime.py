@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -26,32 +27,36 @@ def default_streams() -> int:
 
 
 def load_network(
-    weights: bytes, device: str = "cpu", streams: int = 1, threads: int | None = None, dtype: str = "uint8"
+    weights: bytes,
+    device: str = "cpu",
+    streams: int = 1,
+    threads: int | None = None,
+    dtype: str = "uint8",
+    divisor: float = 1,
 ) -> Network:
     """Compile a network whose input is (batch, bands, height, width) floats, for images of `dtype`.
 
-    `streams` threads may call it at once, and share `threads` cores (by default, all).
+    `streams` threads may call it at once, and share `threads` cores (by default, all). Pixels are
+    divided by `divisor`.
     """
     if device == "cuda":
-        return _on_cuda(weights)
+        return _on_cuda(weights, divisor)
     if device != "cpu":
         raise SkyleafError(f"--device {device}: choose cpu or cuda.")
-    block_telemetry()
+    graph = read_graph(weights)
     import openvino as ov
 
-    core = ov.Core()
-    try:
-        steps = ov.preprocess.PrePostProcessor(core.read_model(weights))
-    except RuntimeError as error:
-        raise SkyleafError("The model's ONNX file is damaged; copy or train the model again.") from error
+    steps = ov.preprocess.PrePostProcessor(graph)
     steps.input().tensor().set_element_type(ov.Type(np.dtype(dtype))).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
+    if divisor != 1:
+        steps.input().preprocess().convert_element_type(ov.Type.f32).scale(float(divisor))
     settings = {
         "NUM_STREAMS": streams,
         "INFERENCE_NUM_THREADS": threads or cores(),
         "ENABLE_CPU_PINNING": False,
     }
-    compiled = core.compile_model(steps.build(), "CPU", settings)
+    compiled = ov.Core().compile_model(steps.build(), "CPU", settings)
     local = threading.local()
 
     def run(image: np.ndarray) -> list[np.ndarray]:
@@ -63,7 +68,18 @@ def load_network(
     return run
 
 
-def _on_cuda(weights: bytes) -> Network:
+def read_graph(weights: bytes, source: str = "The model's ONNX file") -> Any:
+    """An ONNX network as OpenVINO's model."""
+    block_telemetry()
+    import openvino as ov
+
+    try:
+        return ov.Core().read_model(weights)
+    except RuntimeError as error:
+        raise SkyleafError(f"{source}: is damaged or is no ONNX network; copy or export it again.") from error
+
+
+def _on_cuda(weights: bytes, divisor: float) -> Network:
     with needs_extra("gpu"):
         import onnxruntime
 
@@ -79,6 +95,6 @@ def _on_cuda(weights: bytes) -> Network:
 
     def run(image: np.ndarray) -> list[np.ndarray]:
         batch = np.ascontiguousarray(image.transpose(2, 0, 1)[None], np.float32)
-        return [output[0] for output in session.run(None, {name: batch})]
+        return [output[0] for output in session.run(None, {name: batch / np.float32(divisor)})]
 
     return run

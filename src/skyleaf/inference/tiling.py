@@ -1,10 +1,12 @@
 """Cutting a raster into independent tiles: pure arithmetic."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from skyleaf.sources.windows import Window, cover
 
 STEP_PX = 32  # Networks halve an image five times; windows on this lattice see a pixel the same way.
+_MOST_SIDE_PX = 1_536
 
 
 class Tile(NamedTuple):
@@ -25,6 +27,15 @@ def window_for(core: Window, margin_px: int, width: int, height: int) -> Window:
     wide, edge = core.grown(margin_px), min(margin_px, STEP_PX)
     right, bottom = min(wide.right, width + edge), min(wide.bottom, height + edge)
     return Window(max(wide.left, -edge), max(wide.top, -edge), _round_up(right), _round_up(bottom))
+
+
+def window_round(bounds: Sequence[float], side_px: int | None = None) -> Window:
+    """A square on the lattice round an object: of `side_px`, or with room for it to be twice as large."""
+    left, top, right, bottom = bounds
+    wanted = min(_MOST_SIDE_PX, _divide_up(int(2 * max(right - left, bottom - top)), 256) * 256)
+    side = side_px or max(wanted, 512)
+    left, top = (STEP_PX * round((total - side) / 2 / STEP_PX) for total in (left + right, top + bottom))
+    return Window(left, top, left + side, top + side)
 
 
 def _divide_up(length: int, parts: int) -> int:

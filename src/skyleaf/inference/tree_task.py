@@ -11,10 +11,10 @@ from affine import Affine
 from rasterio.features import shapes as trace
 
 from skyleaf.inference.decoders import DECODERS
-from skyleaf.inference.found import Found
+from skyleaf.inference.found import Found, suppress
 from skyleaf.inference.model import Model
 from skyleaf.inference.runtime import Network
-from skyleaf.inference.tiling import STEP_PX, Tile, window_for
+from skyleaf.inference.tiling import Tile, window_for, window_round
 from skyleaf.sources.geometry import clipped
 from skyleaf.sources.grid import Ground, moved, reproject
 from skyleaf.sources.scene import Picture, Scene
@@ -23,7 +23,7 @@ from skyleaf.sources.windows import Window
 _EDGE_PX = 3  # An outline this close to the end of the data is taken as cut by it.
 _SLACK_PX, _SLACK_WIDTHS = 4, 0.15
 _LEAST_ON_DATA = 0.3
-_WIDEST_MARGIN_PX = 700
+_MOST_LOOKS = 4
 
 
 @dataclass(frozen=True)
@@ -82,37 +82,52 @@ class TreeTask:
         return self.site.to_metres(reproject(grid.to_map(geometry), grid.crs, self.site.crs))
 
     def __call__(self, tile: Tile, network: Network) -> bytes:
-        scene, margin = self.scenes[tile.scene], self.model.card.margin_px
-        while True:
-            window = window_for(tile.core, margin, scene.grid.width, scene.grid.height)
-            picture = scene.read(window)
-            if not picture.valid[tile.core.within(window)].any():
-                return b""
-            data = _data_outline(picture, window, scene)
-            found, depth = self._owned(network(picture.image), window, tile.core, data)
-            margin = 2 * margin + 4 * STEP_PX
-            if margin > _WIDEST_MARGIN_PX or not _any_cut(found, window, scene):
-                break
-        whole = shapely.area(found.shapes)
-        at_edge = shapely.dwithin(_prepared(data.boundary), found.shapes, _EDGE_PX)
-        found.shapes[at_edge] = _largest_parts(clipped(found.shapes[at_edge], data))
-        kept = shapely.area(found.shapes) > _LEAST_ON_DATA * whole
+        scene = self.scenes[tile.scene]
+        window = window_for(tile.core, self.model.card.margin_px, scene.grid.width, scene.grid.height)
+        picture = scene.read(window)
+        if not picture.valid[tile.core.within(window)].any():
+            return b""
+        found = _near(self._find(picture, window, network), tile.core)
+        data = _data_outline(picture, window, scene)
+        if len(cut := np.flatnonzero(_is_cut(found.shapes, window, scene))):
+            for row in cut:
+                found.shapes[row], seen = self._whole(found.shapes[row], scene, network)
+                data = shapely.union_all([data, *seen])
+            found = _near(found[suppress(shapely.bounds(found.shapes), found.scores)], tile.core)
+        depth = _depths(found, tile.core)
+        kept, at_edge = _clip_to_data(found.shapes, data)
         found = Found(self.to_site(tile.scene, found.shapes), found.scores, found.classes)[kept]
         ground = self.to_site(tile.scene, clipped(np.array([data]), shapely.box(*tile.core))[0])
         thumbnail = self._thumbnail(picture.rgb[tile.core.within(window)])
         return TileTrees(found, at_edge[kept], depth[kept], ground, thumbnail).to_bytes()
 
-    def _owned(
-        self, outputs: list[np.ndarray], window: Window, core: Window, data: shapely.Geometry
-    ) -> tuple[Found, np.ndarray]:
-        """The trees centred in the core or just outside, in the scene's pixels, with their depths."""
-        found = DECODERS[self.model.card.decoder](outputs, self.model.card, self.threshold)
-        found = Found(moved(found.shapes, Affine.translation(*window[:2])), found.scores, found.classes)
-        low, high = np.hsplit(shapely.bounds(found.shapes), 2)
-        depth = np.minimum((low + high) / 2 - core[:2], core[2:] - (low + high) / 2).min(axis=1)
-        near = depth > -_SLACK_PX - _SLACK_WIDTHS * (high - low).max(axis=1)
-        near &= shapely.intersects(_prepared(data), found.shapes)
-        return found[near], depth[near]
+    def _find(self, picture: Picture, window: Window, network: Network) -> Found:
+        """What the network finds in a window, in the scene's pixels."""
+        card, image = self.model.card, picture.image
+        if card.fixed_size:
+            image = np.pad(
+                image, [(0, card.tile_px - window.height), (0, card.tile_px - window.width), (0, 0)]
+            )
+        found = DECODERS[card.decoder](network(image), card, self.threshold)
+        return Found(moved(found.shapes, Affine.translation(*window[:2])), found.scores, found.classes)
+
+    def _whole(
+        self, crown: shapely.Polygon, scene: Scene, network: Network
+    ) -> tuple[shapely.Polygon, list[shapely.Geometry]]:
+        """A crown that its window cut, seen again in windows of its own; and the valid ground of those."""
+        card, seen = self.model.card, []
+        for _ in range(_MOST_LOOKS):
+            window = window_round(crown.bounds, card.tile_px if card.fixed_size else None)
+            picture = scene.read(window)
+            seen.append(_data_outline(picture, window, scene))
+            shapes = self._find(picture, window, network).shapes
+            shared = shapely.area(shapely.intersection(shapes, crown))
+            if shared.max(initial=0) < crown.area / 2:
+                break
+            crown = shapes[shared.argmax()]
+            if not _is_cut(np.array([crown]), window, scene).any():
+                break
+        return crown, seen
 
     def _thumbnail(self, image: np.ndarray) -> np.ndarray:
         size = np.ceil(np.multiply(image.shape[1::-1], min(1, self.model.card.gsd_m / self.thumbnail_m)))
@@ -124,24 +139,36 @@ def _data_outline(picture: Picture, window: Window, scene: Scene) -> shapely.Geo
     inside = window.clipped(scene.grid.width, scene.grid.height)
     valid = picture.valid[inside.within(window)]
     if valid.all():
-        return shapely.box(*inside)
+        return shapely.box(*inside) if valid.size else shapely.Polygon()
     patches = trace(valid.astype(np.uint8), valid, transform=Affine.translation(*inside[:2]))
     return shapely.multipolygons([shapely.geometry.shape(patch) for patch, _ in patches])
 
 
-def _any_cut(found: Found, window: Window, scene: Scene) -> bool:
-    """Whether a crown reaches a side of the window beyond which the raster goes on."""
+def _depths(found: Found, core: Window) -> np.ndarray:
     low, high = np.hsplit(shapely.bounds(found.shapes), 2)
+    return np.minimum((low + high) / 2 - core[:2], core[2:] - (low + high) / 2).min(axis=1)
+
+
+def _near(found: Found, core: Window) -> Found:
+    """The trees centred in the core, or just outside it."""
+    low, high = np.hsplit(shapely.bounds(found.shapes), 2)
+    return found[_depths(found, core) > -_SLACK_PX - _SLACK_WIDTHS * (high - low).max(axis=1)]
+
+
+def _is_cut(shapes: np.ndarray, window: Window, scene: Scene) -> np.ndarray:
+    """Which crowns reach a side of the window beyond which the raster goes on."""
+    low, high = np.hsplit(shapely.bounds(shapes), 2)
     inner = window.grown(-_EDGE_PX)
     before = (low < inner[:2]) & np.greater(window[:2], 0)
     after = (high > inner[2:]) & np.less(window[2:], (scene.grid.width, scene.grid.height))
-    return bool(before.any() or after.any())
+    return (before | after).any(axis=1)
 
 
-def _largest_parts(shapes: np.ndarray) -> list[shapely.Polygon]:
-    return [max(shapely.get_parts(shape), key=shapely.area, default=shapely.Polygon()) for shape in shapes]
-
-
-def _prepared(geometry: shapely.Geometry) -> shapely.Geometry:
-    shapely.prepare(geometry)
-    return geometry
+def _clip_to_data(shapes: np.ndarray, data: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """Cut crowns to the valid ground, in place. Returns which have enough left, and which are at its edge."""
+    whole, edge = shapely.area(shapes), data.boundary
+    shapely.prepare([data, edge])
+    at_edge = shapely.dwithin(edge, shapes, _EDGE_PX)
+    parts = map(shapely.get_parts, clipped(shapes[at_edge], data))
+    shapes[at_edge] = [max(pieces, key=shapely.area, default=shapely.Polygon()) for pieces in parts]
+    return shapely.intersects(data, shapes) & (shapely.area(shapes) > _LEAST_ON_DATA * whole), at_edge

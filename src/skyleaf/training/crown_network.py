@@ -11,7 +11,6 @@ from skyleaf.training.pretrained import encoder, normalised
 
 ARCH = "mobilenetv4-rays"
 ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
-HEADS = ("/score/", "/shape/")
 
 
 def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
@@ -21,6 +20,9 @@ def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
 
 class CrownNetwork(nn.Module):
     """Takes RGB in 0 to 255, with sides that 32 divides; `inference.rays` describes the two outputs."""
+
+    per_class = ("score.weight", "score.bias")
+    keep_float = (".*/score/.*", ".*/shape/.*")
 
     def __init__(self, classes: int, pretrained: bool) -> None:
         super().__init__()

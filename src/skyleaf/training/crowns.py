@@ -1,5 +1,6 @@
-"""Training the default crown network."""
+"""Training a crown network."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,26 +15,28 @@ from skyleaf.inference.model import Card, Model
 from skyleaf.training import export, loop
 from skyleaf.training.augment import ANY_SITE, ONE_SITE
 from skyleaf.training.crown_loss import crown_loss
-from skyleaf.training.crown_network import ARCH, HEADS, CrownNetwork
+from skyleaf.training.crown_network import ARCH, CrownNetwork
 from skyleaf.training.crown_paste import Paster
 from skyleaf.training.crown_views import View, Views
 from skyleaf.training.tiles import Tile
 
-_SIDE_PX, _BATCH = 288, 6
+_BATCH = 6
 _CALIBRATION_VIEWS = 24
 
 
 class CrownTrainer:
-    """A network for `card`, started from a model or else from ImageNet, and the views that it learns from."""
+    """The default network, started from a model or else from ImageNet, and the views that it learns from."""
+
+    side_px = 288
 
     def __init__(
         self, card: Card, tiles: list[Tile], start: Model | None, device: str, general: bool, seed: int
     ) -> None:
         torch.manual_seed(seed)
         self.card, self.seed, self.device = card, seed, loop.pick_device(device)
-        self.network = _network(card, start).to(self.device).eval()
+        self.network = self._build(start).to(self.device).eval()
         self.learning_rate = 1e-3 if start else 2.5e-3
-        tiles = [self._outline_boxes(tile, start is not None) for tile in tiles]
+        tiles = [self._outline_boxes(tile, start is not None and card.arch == ARCH) for tile in tiles]
         self.views = Views(tiles, ANY_SITE if general else ONE_SITE)
         self.paster = Paster(self.views) if general else None
 
@@ -42,7 +45,7 @@ class CrownTrainer:
     ) -> loop.History:
         rng = np.random.default_rng(self.seed)
         plain = Views([self._outline_boxes(tile, False) for tile in held_out], ONE_SITE)
-        fixed = [plain.draw(rng, _SIDE_PX) for _ in range(2 * _BATCH)]
+        fixed = [plain.draw(rng, self.side_px) for _ in range(2 * _BATCH)]
         return loop.fit(
             self.network,
             lambda step: self._loss(self.batch(step)),
@@ -58,7 +61,7 @@ class CrownTrainer:
             self.paster if self.paster and rng.random() < self.views.variety.pasted else self.views
             for _ in range(size)
         ]
-        return [self.views.finish(source.draw(rng, _SIDE_PX), rng) for source in sources]
+        return [self.views.finish(source.draw(rng, self.side_px), rng) for source in sources]
 
     def model(self) -> Model:
         weights = export.to_onnx(self.network, np.zeros((64, 64, 3), np.uint8))
@@ -69,8 +72,26 @@ class CrownTrainer:
 
     def quantised(self, model: Model) -> Model:
         examples = [view.image for view in self.batch(0, _CALIBRATION_VIEWS)]
-        weights = export.to_int8(model.weights, examples, [f".*{head}.*" for head in HEADS])
+        weights = export.to_int8(model.weights, examples, self.network.keep_float)
         return Model(model.card, weights, model.trainable)
+
+    def _build(self, start: Model | None) -> torch.nn.Module:
+        network = CrownNetwork(len(self.card.classes), pretrained=start is None)
+        if start is not None:
+            network.load_state_dict(self._inherited(start, network.per_class))
+        return network
+
+    def _inherited(self, start: Model, per_class: Sequence[str]) -> dict[str, torch.Tensor]:
+        """The weights of `start` for this card's classes. A new class begins as the first old one."""
+        if start.card.arch != self.card.arch or start.trainable is None:
+            raise SkyleafError(
+                f"{start.name}: has no trainable {self.card.arch} weights; start from another model."
+            )
+        weights = load(start.trainable)
+        rows = [
+            start.card.classes.index(name) if name in start.card.classes else 0 for name in self.card.classes
+        ]
+        return weights | {name: weights[name][rows] for name in per_class}
 
     def _loss(self, views: list[View]) -> torch.Tensor:
         return crown_loss(self.network(export.as_batch([view.image for view in views], self.device)), views)
@@ -95,16 +116,3 @@ class CrownTrainer:
         shapes = tile.shapes.copy()
         shapes[tile.is_box] = shapely.polygons(low[:, None] + points * (high - low)[:, None])
         return replace(tile, shapes=shapes)
-
-
-def _network(card: Card, start: Model | None) -> CrownNetwork:
-    network = CrownNetwork(len(card.classes), pretrained=start is None)
-    if start is None:
-        return network
-    if start.card.arch != ARCH or start.trainable is None:
-        raise SkyleafError(f"{start.name}: has no trainable {ARCH} weights; start from another model.")
-    weights = load(start.trainable)
-    # A class that is new begins as the first old one: any crown, until it learns which.
-    rows = [start.card.classes.index(name) if name in start.card.classes else 0 for name in card.classes]
-    network.load_state_dict(weights | {name: weights[name][rows] for name in ("score.weight", "score.bias")})
-    return network

@@ -12,6 +12,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.grid import moved
 from skyleaf.sources.scene import Scene
+from skyleaf.sources.tracing import largest_outline
 from skyleaf.sources.windows import Window
 from skyleaf.training.pretrained import normalised
 
@@ -87,10 +88,6 @@ def _windows(bounds: np.ndarray, width: int, height: int) -> list[tuple[Window, 
 
 
 def _trace(logits: np.ndarray, box: shapely.Polygon) -> shapely.Polygon | None:
-    mask = (cv2.resize(logits, (2 * _SIDE, 2 * _SIDE)) > 0).view(np.uint8)
-    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    rings = [shapely.Polygon((contour[:, 0] + 0.5) / 2) for contour in contours if len(contour) > 3]
-    parts = shapely.get_parts(shapely.intersection(shapely.buffer(np.array(rings, object), 0.25), box))
-    outline = max(parts, key=shapely.area, default=shapely.Polygon())
+    outline = largest_outline(cv2.resize(logits, (_SIDE, _SIDE)) > 0, box)
     fits = outline.area >= _LEAST_FILL * box.area and outline.envelope.area >= _LEAST_REACH * box.area
-    return outline.simplify(0.4) if fits else None
+    return outline if fits else None

@@ -1,15 +1,22 @@
 """`skyleaf train crowns`."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 from skyleaf.errors import SkyleafError, needs_extra
+from skyleaf.inference import yolo
 from skyleaf.inference.model import Card, Model
 from skyleaf.paths import PathLike, Paths
 from skyleaf.progress import progress_bar
 from skyleaf.sources.bands import BandChoice
 from skyleaf.sources.dataset import Dataset, Sample
+from skyleaf.sources.identity import identify
 from skyleaf.sources.labels import read_dataset
 from skyleaf.training.tiles import load_tiles
 from skyleaf.workflows.assess_crowns import assess_crowns
-from skyleaf.workflows.training_run import TrainedModel, Training, TrainingRun, suitable_gsd_m
+from skyleaf.workflows.training_run import TrainedModel, Trainer, Training, TrainingRun, suitable_gsd_m
 
 DEFAULT_ARCH = "mobilenetv4-rays"
 FROM_IMAGENET = "imagenet"
@@ -31,11 +38,12 @@ def train_crowns(
 ) -> TrainedModel:
     """Train a crown model on boxes, outlines or both.
 
-    It starts from the shipped model, or from `start`: a model, or "imagenet". `outline_boxes` has SAM
+    The default network starts from the shipped model, or from `start`: a model, or "imagenet". A YOLO
+    network starts from a model, from an Ultralytics weights file, or from nothing. `outline_boxes` has SAM
     outline the boxes first. `general` varies the imagery widely, for a model meant for unseen sites.
     """
     training = training or Training()
-    settings = {
+    settings: dict[str, Any] = {
         "arch": arch,
         "gsd_m": gsd_m,
         "bands": bands,
@@ -43,19 +51,40 @@ def train_crowns(
         "general": general,
     }
     run = TrainingRun(training, assess_crowns, settings)
-    if arch != DEFAULT_ARCH:
-        raise SkyleafError(f"--arch {arch}: choose {DEFAULT_ARCH}.")
-    first = None if start == FROM_IMAGENET else Model.load(start, "crowns")
+    if arch not in (DEFAULT_ARCH, *yolo.ARCHS):
+        raise SkyleafError(f"--arch {arch}: choose one of {', '.join((DEFAULT_ARCH, *yolo.ARCHS))}.")
+    is_yolo = arch != DEFAULT_ARCH
+    weights_file = (
+        Path(start) if is_yolo and isinstance(start, str | Path) and Path(start).is_file() else None
+    )
+    fresh = start == FROM_IMAGENET or weights_file or (is_yolo and start is None)
+    first = None if fresh else Model.load(start, "crowns")
+    settings["weights"] = weights_file and identify(weights_file)
     if not isinstance(data, Dataset):
         data = read_dataset(data, labels=labels, labelled_area=labelled_area, gsd_m=gsd_m, bands=bands)
     samples = run.split(data)
     model_gsd_m = suitable_gsd_m(samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else 0.1)
-    card = Card(task="crowns", arch=arch, decoder="rays", classes=data.classes, gsd_m=model_gsd_m)
-    with needs_extra("train"):
-        from skyleaf.training.crowns import CrownTrainer
-
+    card = Card(
+        task="crowns",
+        arch=arch,
+        classes=data.classes,
+        gsd_m=model_gsd_m,
+        **(yolo.CARD if is_yolo else {"decoder": "rays"}),
+    )
+    with needs_extra("yolo" if is_yolo else "train"):
+        trainer = _trainer_class(is_yolo, weights_file)
         tiles = load_tiles(_outlined(samples, training) if outline_boxes else samples, card)
-        return run.finish(CrownTrainer(card, tiles, first, training.device, general, training.seed), first)
+        return run.finish(trainer(card, tiles, first, training.device, general, training.seed), first)
+
+
+def _trainer_class(is_yolo: bool, weights_file: Path | None) -> Callable[..., Trainer]:
+    if is_yolo:
+        from skyleaf.training.yolo import YoloTrainer
+
+        return partial(YoloTrainer, weights_file)
+    from skyleaf.training.crowns import CrownTrainer
+
+    return CrownTrainer
 
 
 def _outlined(samples: list[Sample], training: Training) -> list[Sample]:

@@ -131,9 +131,8 @@ class TrainingRun:
         before = self._score_before(start)
         held_out = load_tiles(self._held, trainer.card)
         finishing_s = trainer.finishing_seconds(sum(tile.valid.size for tile in held_out) / 1e6)
-        budget = self._budget(finishing_s)
         history = trainer.fit(
-            seconds, held_out, self._checkpoint(trainer.card, start), self.training.progress
+            self._budget(finishing_s), held_out, self._checkpoint(trainer.card, start), self.training.progress
         )
         model, precision = trainer.model(), "float32"
         assessment = self.assess(model, self._held, None)

@@ -21,9 +21,11 @@ def crowns(
     labelled_area: options.LabelledArea = None,
     gsd: options.Gsd = None,
     bands: options.Bands = None,
-    arch: Annotated[str, typer.Option(help="The network.")] = "mobilenetv4-rays",
+    arch: Annotated[
+        str, typer.Option(help="mobilenetv4-rays, yolov8s-seg[-ema, -cbam, -eca] or yolov5s-seg.")
+    ] = "mobilenetv4-rays",
     start: Annotated[
-        str | None, typer.Option(help="A model to start from, or 'imagenet'; the shipped one if left out.")
+        str | None, typer.Option(help="A model, 'imagenet' or YOLO weights; the shipped model if left out.")
     ] = None,
     outline_boxes: Annotated[
         bool, typer.Option("--outline-boxes", help="Have SAM outline the boxes first.")

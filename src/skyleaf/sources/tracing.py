@@ -1,0 +1,20 @@
+"""From a mask of one object to its outline."""
+
+import cv2
+import numpy as np
+import shapely
+
+
+def largest_outline(
+    mask: np.ndarray, within: shapely.Geometry, origin: np.ndarray | float = 0
+) -> shapely.Polygon:
+    """The largest patch of a boolean mask inside a shape, without holes; empty if there is none.
+
+    `origin` is the position of the mask's top left corner, in pixels.
+    """
+    contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    rings = [shapely.Polygon(contour[:, 0] + 0.5 + origin) for contour in contours if len(contour) > 3]
+    # Contours run through the centres of the outermost pixels.
+    patches = shapely.buffer(shapely.simplify(np.array(rings, object), 0.6), 0.5, join_style="bevel")
+    parts = shapely.get_parts(shapely.intersection(patches, within))
+    return max(parts[shapely.area(parts) > 0], key=shapely.area, default=shapely.Polygon())

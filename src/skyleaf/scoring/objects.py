@@ -40,18 +40,21 @@ class Compared:
 
         A find across the ground's edge is kept where its label is, so the edge makes no false errors.
         """
-        truth, found, metres = (
-            sample.labels.geometry.to_numpy(),
-            np.asarray(found, object),
-            sample.raster.grid.ground.to_metres,
-        )
+        truth, found = sample.labels.geometry.to_numpy(), np.asarray(found, object)
+        metres = sample.raster.grid.ground.to_metres
         shapely.prepare(sample.area)
         counted, kept = (shapely.intersects(sample.area, centres(shapes)) for shapes in (truth, found))
         matches = assign(candidates(found, truth, BOX), np.asarray(scores, float))
         kept[matches != UNMATCHED] = counted[matches[matches != UNMATCHED]]
-        known = (sample.labels[column].to_numpy()[counted] for column in ("label", "is_box"))
-        finds = (np.asarray(values)[kept] for values in (labels, scores))
-        return cls(sample.raster.name, metres(truth[counted]), *known, metres(found[kept]), *finds)
+        return cls(
+            sample.raster.name,
+            truth=metres(truth[counted]),
+            truth_labels=sample.labels.label.to_numpy()[counted],
+            truth_is_box=sample.labels.is_box.to_numpy()[counted],
+            found=metres(found[kept]),
+            found_labels=np.asarray(labels)[kept],
+            scores=np.asarray(scores)[kept],
+        )
 
     @property
     def has_outlines(self) -> bool:

@@ -176,6 +176,21 @@ def test_text_as_windows_saves_it(image, encoding):
     assert_scene(read(image, path), BOXES, ["pine", "枯死木", "pine"])
 
 
+@pytest.mark.parametrize("name", ["耳嘉撮诽", "Raë Lômé-Riçmödö"])
+def test_utf_8_is_never_taken_for_another_encoding(image, name):
+    path = scene.coco(image.with_suffix(".json"))
+    assert read_dataset(image, labels=save(path, path.read_text().replace("pine", name))).classes[0] == name
+
+
+def test_spellings_of_one_class_and_a_label_with_none(image):
+    path = layer(
+        image.with_suffix(".gpkg"), [*BOXES, BOXES[0]], columns={"Class": ["Épi", "e\u0301pi ", "ÉPI", None]}
+    )
+    dataset = read_dataset(image, labels=path)
+    assert dataset.samples[0].labels.label.nunique() == 2
+    assert "no class, and were taken as 'tree': 1" in dataset.notes[0]
+
+
 def test_a_table_as_a_spreadsheet_saves_it(image):
     text = "Crowns 2024\n\nImage Path;XMin;YMin;XMax;YMax;Label\nC:\\work\\a.tif;10,5;20;40;50;007\n"
     assert_scene(read(image, save(image.with_suffix(".csv"), text)), [shapely.box(10.5, 20, 40, 50)], ["007"])

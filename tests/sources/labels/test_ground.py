@@ -57,6 +57,6 @@ def test_every_label_is_on_valid_labelled_ground(centres, radius):
 
 
 def test_a_real_forest_plot_counts_nearly_whole(data):
-    plot = data / "crowns/neon-mixed-voc/2018_BART_4_322000_4882000_image_crop.tif"
+    plot = data / "crowns/neon-mixed-voc/OSBS_003_2019.tif"
     (sample,) = read_dataset(plot, labels=plot.with_suffix(".xml")).samples
-    assert sample.area.area > 0.9 * sample.raster.grid.footprint.area
+    assert sample.area.area > 0.95 * sample.raster.grid.footprint.area

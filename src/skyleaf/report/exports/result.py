@@ -7,14 +7,16 @@ import cv2
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
+from affine import Affine
 
 from skyleaf.progress import progress_bar
 from skyleaf.report.exports import writers
 from skyleaf.report.exports.pieces import SPLITS, Piece
 from skyleaf.report.files import write_csv
 from skyleaf.report.page import Page
+from skyleaf.report.pictures import class_colour, class_legend, draw
 from skyleaf.report.result import Result
+from skyleaf.sources.grid import moved
 
 _SHOWN, _SHOWN_PX = 12, 320
 
@@ -66,9 +68,8 @@ class Export(Result):
         page.table(pd.DataFrame(self.summary["classes"].items(), columns=["class", "objects"]))
         if self.pieces:
             shown = self.pieces[:: -(-len(self.pieces) // _SHOWN)]
-            page.heading("Images").gallery(
-                (_preview(piece), f"{piece.split} {piece.name}") for piece in shown
-            )
+            page.heading("Images").text(f"A few of them, with {class_legend(self.classes)}.")
+            page.gallery((_preview(piece, self.classes), f"{piece.split} {piece.name}") for piece in shown)
             page.table(self.images)
         return page
 
@@ -83,10 +84,10 @@ class Export(Result):
                 update(done)
 
 
-def _preview(piece: Piece) -> np.ndarray:
+def _preview(piece: Piece, classes: tuple[str, ...]) -> np.ndarray:
     scale = _SHOWN_PX / max(piece.size)
     size = [max(1, round(side * scale)) for side in piece.size]
     image = cv2.resize(piece.image(), size, interpolation=cv2.INTER_AREA)
-    rings = shapely.get_rings(shapely.get_parts(piece.labels.geometry.to_numpy()))
-    outlines = [(shapely.get_coordinates(ring) * scale).astype(np.int32) for ring in rings]
-    return cv2.polylines(image, outlines, True, (255, 230, 0), 1, cv2.LINE_AA)
+    for label, rows in piece.labels.groupby("label"):
+        draw(image, moved(rows.geometry.to_numpy(), Affine.scale(scale)), class_colour(classes.index(label)))
+    return image

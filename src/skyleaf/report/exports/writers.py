@@ -61,7 +61,7 @@ def write_names(folder: Path, form: str, classes: Sequence[str], splits: Sequenc
         _write(folder / "data.yaml", yaml.safe_dump(content, allow_unicode=True))
     elif form != "coco":
         names = ["_background_", *classes] if form == "mask" else classes
-        _write(folder / "classes.txt", "".join(" ".join(name.split()) + "\n" for name in names))
+        _write(folder / "classes.txt", "".join(f"{name}\n" for name in names))
 
 
 def _yolo(folder: Path, pieces: Sequence[Piece], classes: Sequence[str], as_boxes: bool) -> None:
@@ -76,7 +76,8 @@ def _yolo(folder: Path, pieces: Sequence[Piece], classes: Sequence[str], as_boxe
 
 
 def _coco(folder: Path, pieces: Sequence[Piece], classes: Sequence[str]) -> None:
-    images, annotations = [], []
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
     for number, piece in enumerate(pieces, 1):
         images.append(
             {"id": number, "file_name": f"{piece.name}.png", "width": piece.size[0], "height": piece.size[1]}

@@ -43,7 +43,7 @@ def _categories(content: dict[str, Any]) -> dict[str, str]:
     used = {str(annotation.get("category_id")) for annotation in content["annotations"]}
     parents = {item.get("supercategory") for item in categories if item.get("supercategory") != item["name"]}
     return {
-        str(item["id"]): str(item["name"]).strip()
+        str(item["id"]): str(item["name"] or "").strip()
         for item in categories
         if str(item["id"]) in used or item["name"] not in parents
     }

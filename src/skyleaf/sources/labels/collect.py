@@ -136,6 +136,8 @@ def _attach(
     """Give each picture its labels, by name or else by position, and return those that found one."""
     paired, unmatched = layout.pair(images, labels)
     if len(images) == len(labels) == 1 and (spec.labels or labels[0].has_position):
+        if unmatched and isinstance(labels[0], Drawing):
+            notes.add("were given labels made for an image of another name", "images", labels[0].images[-1])
         paired, unmatched = {images[0]: labels}, []
     roaming = [item for item in unmatched if item.has_position]
     if any(not isinstance(item, PointLayer) for items in (roaming, *paired.values()) for item in items):
@@ -147,7 +149,7 @@ def _attach(
     if not used and not paired:
         _refuse(next(iter(pictures.values())), unmatched, spec)
     for item in unmatched:
-        if id(item) not in used and not isinstance(item, Layer) and not _is_prose(item):
+        if id(item) not in used and not isinstance(item, Layer) and item.images[0] and not _is_prose(item):
             notes.add("have labels but are missing", "images", item.images[0])
     return list(used.values())
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.labels.shapes import Labels
@@ -30,7 +30,8 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     """The images below a folder, and the files that may hold their labels."""
     files = _walk(folder)
     described = {path.with_suffix("") for path in files if path.suffix.lower() in _SIDECARS}
-    images, labels = [], []
+    images: list[Path] = []
+    labels: list[Path] = []
     for path in files:
         suffix = path.suffix.lower()
         if suffix in IMAGE_SUFFIXES and not _NOT_A_PHOTO.fullmatch(path.stem):
@@ -45,7 +46,7 @@ def image_of_mask(mask: Path) -> str:
     return _MASK_ENDING.sub("", mask.stem) + mask.suffix
 
 
-def split_of(path: PurePosixPath | Path) -> str:
+def split_of(path: PurePath) -> str:
     """'train', 'val' or 'test' if a folder of this relative path is named so; else ''."""
     found = (_SPLIT.search(part) for part in reversed(path.parts[:-1]))
     return next((match[1].lower() for match in found if match), "")

@@ -206,7 +206,7 @@ def _histogram(codes: np.ndarray) -> np.ndarray:
 def _is_blurred(codes: np.ndarray) -> bool:
     """Whether this is a 0/255 mask with the greys that JPEG or resizing leaves."""
     counts = _histogram(codes)
-    return np.count_nonzero(counts[232:]) > 3 and counts[232:].sum() > 0.3 * counts[32:].sum() > 0
+    return bool(np.count_nonzero(counts[232:]) > 3 and counts[232:].sum() > 0.3 * counts[32:].sum())
 
 
 def _channels(colours: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a set's shapes to samples: named, repaired, clipped, and with their labelled ground."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import geopandas as gpd
@@ -31,7 +32,8 @@ class Classes:
         self._spellings: dict[str, str] = {}
 
     def add(self, name: str) -> str:
-        return self._spellings.setdefault(name.casefold(), name)
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        return self._spellings.setdefault(key, " ".join(name.split()))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -96,6 +98,7 @@ def _labels(
     least = _LEAST_AREA_PX * abs(grid.transform.determinant)
     has_area, keep = shapely.area(whole) > least, shapely.area(inside) > least
     for event, which in (
+        (f"have no class, and were taken as '{names.get('')}'", (shapes.names == "") & (len(names) > 1)),
         ("had no area, and were dropped", ~has_area),
         ("lay off their image, and were dropped", has_area & ~keep),
         ("crossed themselves, and were repaired", keep & ~shapely.is_valid(drawn)),

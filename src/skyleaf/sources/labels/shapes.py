@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import shapely
 from affine import Affine
+from numpy.typing import ArrayLike
 from PIL import ExifTags, Image
 
 from skyleaf.errors import SkyleafError
@@ -105,7 +106,7 @@ class Drawing(Labels):
 
 
 def placed(
-    names: Sequence[str], geometries: Sequence[Any], size: tuple[float, float], turn: Affine, raster: Raster
+    names: ArrayLike, geometries: ArrayLike, size: tuple[float, float], turn: Affine, raster: Raster
 ) -> Shapes:
     """Shapes drawn on a picture of `size`, which `turn` (from `as_shown`) lays on the raster."""
     drawn, grid = np.array(geometries, object), raster.grid

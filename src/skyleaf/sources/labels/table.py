@@ -48,8 +48,8 @@ def positions(table: pd.DataFrame, path: Path) -> gpd.GeoDataFrame | None:
     """The rows that have a position as points, if there are columns of degrees or of map coordinates."""
     for axes, crs in ((_IN_DEGREES, DEGREES), (_ON_THE_MAP, None)):
         if (values := _numbers(table, axes, path)) is not None:
-            known = np.isfinite(values[:, 0])
-            points = np.where(known, shapely.points(np.nan_to_num(values)), None)
+            points = shapely.points(np.nan_to_num(values))
+            points[np.isnan(values[:, 0])] = None
             return gpd.GeoDataFrame(table.drop(columns="geometry", errors="ignore"), geometry=points, crs=crs)
     return None
 
@@ -65,9 +65,9 @@ def _in_pixels(table: pd.DataFrame, path: Path, with_points: bool) -> np.ndarray
     if values is None:
         return None
     values = np.nan_to_num(values)
-    return np.where(
-        values.any(axis=1), shapely.box(*values.T) if values.shape[1] == 4 else shapely.points(values), None
-    )
+    shapes = shapely.box(*values.T) if values.shape[1] == 4 else shapely.points(values)
+    shapes[~values.any(axis=1)] = None
+    return shapes
 
 
 def _numbers(table: pd.DataFrame, wanted: Sequence[Sequence[str]], path: Path) -> np.ndarray | None:

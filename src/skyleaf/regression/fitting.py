@@ -123,9 +123,14 @@ class _Study:
 
     def model(self, target: str, features: list[Feature], scores: dict[str, float]) -> Model:
         trial, final = self.trials[self.whole], self.picks[-1]
-        forms = {name: trial.forms[name].only(final.settings[name]) for name in final.weights}
+        forms = {name: trial.forms[name].only(np.flatnonzero(final.mixes[name])) for name in final.weights}
         members = [
-            Member(candidate=name, weight=final.weights[name], form=type(form).__name__.lower())
+            Member(
+                candidate=name,
+                weight=final.weights[name],
+                form=type(form).__name__.lower(),
+                mix=list(filter(None, final.mixes[name])),
+            )
             for name, form in forms.items()
         ]
         outcome = self._outcome(final, self.last_inner)
@@ -184,8 +189,8 @@ def _observed(target: pd.Series, source: object) -> tuple[np.ndarray, list[str]]
         raise SkyleafError(f"{source}: '{target.name}' has {distinct} distinct values; a target must vary.")
     if len(classes) > MAX_CLASSES:
         raise SkyleafError(
-            f"{source}: '{target.name}' is text with {len(classes):,} values ({listed(classes, 3)}); a target "
-            f"is numbers without units, or at most {MAX_CLASSES} classes."
+            f"{source}: '{target.name}' is text with {len(classes):,} values ({listed(classes, 3)}); "
+            f"a target is numbers without units, or at most {MAX_CLASSES} classes."
         )
     return values, classes
 

@@ -9,6 +9,8 @@ from typing import Self
 
 import numpy as np
 
+_MOST_LOG = 60
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -20,8 +22,8 @@ class Linear:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.tensordot(x, self.weights, 1) + self.intercept
 
-    def only(self, setting: int) -> Self:
-        return replace(self, weights=self.weights[:, [setting]], intercept=self.intercept[[setting]])
+    def only(self, settings: np.ndarray) -> Self:
+        return replace(self, weights=self.weights[:, settings], intercept=self.intercept[settings])
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Power(Linear):
     floor: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.exp(np.minimum(super().__call__(np.log(np.maximum(x, self.floor))), 100))
+        return np.exp(np.minimum(super().__call__(np.log(np.maximum(x, self.floor))), _MOST_LOG))
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,12 @@ class Kernel(_Nearness):
             sums[:, alike] = np.tensordot(np.exp(-gamma * distances), self.weights[:, alike], 1)
         return sums + self.intercept
 
-    def only(self, setting: int) -> Self:
-        one = [setting]
+    def only(self, settings: np.ndarray) -> Self:
         return replace(
-            self, gamma=self.gamma[one], weights=self.weights[:, one], intercept=self.intercept[one]
+            self,
+            gamma=self.gamma[settings],
+            weights=self.weights[:, settings],
+            intercept=self.intercept[settings],
         )
 
 
@@ -77,8 +81,8 @@ class Neighbours(_Nearness):
         nearest = np.argsort(self.distances(x), axis=1, kind="stable")[:, : self.counts.max()]
         return self.values[nearest].cumsum(axis=1)[:, self.counts - 1] / self.counts[:, None]
 
-    def only(self, setting: int) -> Self:
-        return replace(self, counts=self.counts[[setting]])
+    def only(self, settings: np.ndarray) -> Self:
+        return replace(self, counts=self.counts[settings])
 
 
 @dataclass(frozen=True)
@@ -112,8 +116,8 @@ class Trees:
         leaves = self.values[nodes.reshape(len(x), len(self.roots))]
         return leaves.cumsum(axis=1)[:, self.counts - 1] + self.intercept
 
-    def only(self, setting: int) -> Self:
-        return replace(self, roots=self.roots[: self.counts[setting]], counts=self.counts[[setting]])
+    def only(self, settings: np.ndarray) -> Self:
+        return replace(self, roots=self.roots[: self.counts[settings].max()], counts=self.counts[settings])
 
 
 Form = Linear | Power | Kernel | Neighbours | Trees

@@ -23,11 +23,12 @@ FORMAT_VERSION = 1
 
 
 class Member(BaseModel):
-    """A candidate in the model's average, and the name of its form."""
+    """A candidate in the model's average, the name of its form, and the `mix` of that form's settings."""
 
     candidate: str
     weight: float
     form: str
+    mix: list[float]
 
 
 class Card(BaseModel):
@@ -58,7 +59,7 @@ class Model:
 
     @property
     def name(self) -> str:
-        """Such as `ridge`, or `0.7 ridge + 0.3 xgboost`."""
+        """Such as `ridge`, or `0.70 ridge + 0.30 xgboost`."""
         return blend_name({member.candidate: member.weight for member in self.card.members})
 
     def predict(self, table: pd.DataFrame, source: object = "The table") -> pd.DataFrame:
@@ -70,7 +71,7 @@ class Model:
         x = encode(self.card.features, table, source)
         filled = self.filler(x)
         pairs = zip(self.card.members, self.forms, strict=True)
-        outputs = np.sum([member.weight * evaluate(form, filled)[:, 0] for member, form in pairs], axis=0)
+        outputs = np.sum([each.weight * (each.mix @ evaluate(form, filled)) for each, form in pairs], axis=0)
         columns = self.card.outcome.columns(outputs)
         columns.loc[np.isnan(x).all(axis=1)] = np.nan
         return columns.join(range_flags(self.card.features, x)).set_axis(table.index)
@@ -81,9 +82,7 @@ class Model:
         lines = [form for form in self.forms if isinstance(form, Linear)]
         if len(lines) < len(self.forms) or len(names) > 12 or isinstance(self.card.outcome, Classes):
             return None
-        terms = [
-            _terms(form, each.weight, names) for each, form in zip(self.card.members, lines, strict=True)
-        ]
+        terms = [_terms(form, each, names) for each, form in zip(self.card.members, lines, strict=True)]
         return f"{self.card.target} = {' + '.join(terms)}".replace("+ -", "- ")
 
     def save(self, folder: PathLike) -> None:
@@ -125,7 +124,7 @@ class Model:
 
 def blend_name(weights: dict[str, float]) -> str:
     ranked = sorted(weights.items(), key=lambda item: -item[1])
-    return ranked[0][0] if len(ranked) == 1 else " + ".join(f"{weight:.1f} {name}" for name, weight in ranked)
+    return ranked[0][0] if len(ranked) == 1 else " + ".join(f"{weight:.2f} {name}" for name, weight in ranked)
 
 
 def range_flags(features: list[Feature], x: np.ndarray) -> pd.DataFrame:
@@ -141,8 +140,9 @@ def range_flags(features: list[Feature], x: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"outside_range": outside.any(axis=1), "outside_features": names})
 
 
-def _terms(form: Linear, weight: float, names: list[str]) -> str:
-    pairs, intercept = zip(form.weights.ravel(), names, strict=True), form.intercept.item()
+def _terms(form: Linear, member: Member, names: list[str]) -> str:
+    pairs = zip((member.mix @ form.weights).ravel(), names, strict=True)
+    weight, intercept = member.weight, (member.mix @ form.intercept).item()
     if isinstance(form, Power):
         return " × ".join([f"{weight * np.exp(intercept):.8g}", *(f"{name}^{b:.8g}" for b, name in pairs)])
     return " + ".join([f"{weight * intercept:.8g}", *(f"{weight * b:.8g} × {name}" for b, name in pairs)])

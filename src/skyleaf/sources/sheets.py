@@ -30,15 +30,24 @@ class Sheet(NamedTuple):
     notes: list[str]
 
 
-def read_sheet(path: Path) -> Sheet:
-    """The table in a file, without titles, empty rows, repeated headers, totals and footnotes."""
+def read_rows(path: Path) -> Rows:
+    """Every row that is not empty, for a file without a header, such as a field map."""
+    return _read(path)[0]
+
+
+def _read(path: Path) -> tuple[Rows, str, list[str]]:
     if not path.is_file():
         raise SkyleafError(f"{path}: no such file; give a CSV or Excel table.")
     if path.stat().st_size > MAX_BYTES:
         raise SkyleafError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB for a table; split it.")
     notes: list[str] = []
     rows, delimiter = (_workbook(path, notes), "") if path.suffix.lower() in _WORKBOOKS else _text(path)
-    rows = [row for row in rows if any(row)]
+    return [row for row in rows if any(row)], delimiter, notes
+
+
+def read_sheet(path: Path) -> Sheet:
+    """The table in a file, without titles, empty rows, repeated headers, totals and footnotes."""
+    rows, delimiter, notes = _read(path)
     if not rows:
         raise SkyleafError(f"{path}: is empty; give a table with a row of column names.")
     top = max(range(min(len(rows), _TOP_ROWS)), key=lambda index: _header_score(rows[index]))

@@ -70,6 +70,12 @@ def test_labels_kept_in_several_forms_count_once(tmp_path):
     assert_scene(read_dataset(tmp_path).samples[0])
 
 
+def test_a_survey_saved_among_the_images_is_not_taken_for_labels(tmp_path):
+    mosaic(tmp_path / "a.tif"), scene.voc(tmp_path / "a.xml"), layer(tmp_path / "out/trees.gpkg")
+    save(tmp_path / "out/summary.json", {}), save(tmp_path / "out/report.html", "")
+    assert_scene(read_dataset(tmp_path).samples[0], BOXES)
+
+
 def test_labels_for_a_folder_from_another_folder(tmp_path):
     photo(tmp_path / "x/a.png"), scene.labelme(tmp_path / "y/renamed.json", image="..\\x\\a.png")
     assert_scene(read_dataset(tmp_path / "x", labels=tmp_path / "y").samples[0])

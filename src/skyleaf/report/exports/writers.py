@@ -86,7 +86,7 @@ def _coco(folder: Path, pieces: Sequence[Piece], classes: Sequence[str]) -> None
             {"image_id": number, "category_id": classes.index(label) + 1, **_coco_shape(geometry)}
             for label, geometry in zip(piece.labels.label, piece.labels.geometry, strict=True)
         ]
-    content = {
+    content: dict[str, Any] = {
         "info": {"description": "Exported by Skyleaf"},
         "images": images,
         "categories": [{"id": number, "name": name} for number, name in enumerate(classes, 1)],
@@ -107,7 +107,7 @@ def _coco_shape(geometry: shapely.Geometry) -> dict[str, Any]:
 
 def _labelme(folder: Path, pieces: Sequence[Piece], classes: Sequence[str]) -> None:
     for piece in pieces:
-        content = {
+        content: dict[str, Any] = {
             "version": "5.0.0",
             "flags": {},
             "shapes": [shape for row in piece.labels.itertuples() for shape in _labelme_shapes(row)],

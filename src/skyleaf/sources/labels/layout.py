@@ -113,12 +113,17 @@ def _looks_like_mask(path: Path) -> bool:
     return False
 
 
+def _is_result(folder: Path) -> bool:
+    """A result saved among the images holds a model's finds, or copies, which must not pass for labels."""
+    return all((folder / name).is_file() for name in ("summary.json", "report.html"))
+
+
 def _walk(folder: Path) -> list[Path]:
     files: list[Path] = []
     seen = {folder.resolve()}
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = {name: Path(parent, name).resolve() for name in folders if not _SKIPPED_FOLDER.fullmatch(name)}
-        folders[:] = [name for name, path in real.items() if path not in seen]
+        folders[:] = [name for name, path in real.items() if path not in seen and not _is_result(path)]
         seen.update(real.values())
         files += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
         if len(files) > MAX_FILES:

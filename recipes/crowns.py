@@ -45,23 +45,23 @@ def outlined(sample: Sample, folder: Path) -> Sample:
     return replace(sample, labels=gpd.read_file(path).assign(label="tree"))
 
 
-def stage(samples: list[Sample], start: str | Path, minutes: float, out: Path) -> skyleaf.Model:
+def stage(samples: list[Sample], start: str | Path, steps: int, out: Path) -> skyleaf.Model:
     if not (out / "card.json").exists():
-        training = skyleaf.Training(minutes, checkpoints=out / ".skyleaf", progress=True)
+        training = skyleaf.Training(steps=steps, checkpoints=out / ".skyleaf", progress=True)
         skyleaf.train_crowns(Dataset(samples, ("tree",)), training, start=start, general=True).save(out)
     return skyleaf.Model.load(out)
 
 
-def main(work: Path, first_minutes: float = 25, second_minutes: float = 45) -> None:
+def main(work: Path, first_steps: int = 2_800, second_steps: int = 5_000) -> None:
     boxed = open_samples()
     samples = [outlined(sample, work / "outlines") for sample in boxed]
     unseen = {subset for subsets in LEFT_OUT.values() for subset in subsets}
-    first = stage([s for s in samples if s.subset not in unseen], "imagenet", first_minutes, work / "stage-1")
+    first = stage([s for s in samples if s.subset not in unseen], "imagenet", first_steps, work / "stage-1")
     for site, subsets in LEFT_OUT.items():
         held = [sample for sample in boxed if sample.subset in subsets]
         print(site, assess_crowns(first, held, first.card.threshold).headline(), flush=True)
-    if second_minutes:
-        stage(samples, work / "stage-1", second_minutes, work / "stage-2")
+    if second_steps:
+        stage(samples, work / "stage-1", second_steps, work / "stage-2")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,27 @@
 """Decoding the default crown network.
 
 Each cell of 8 x 8 pixels gives a logit for each class, and the crown that it lies in: the offset to its
-centre, in mean radii, and the logarithms of 32 radii, in units of 16 pixels.
+centre, in mean radii, and the logarithms of 32 radii, in units of 16 pixels. Two finer maps hold the
+logits of a pixel being crown, and being on an outline.
 """
 
+import cv2
 import numpy as np
 import shapely
 
 from skyleaf.inference.found import Found, suppress
 from skyleaf.inference.model import Card
 
-STRIDE, RAYS, UNIT_PX = 8, 32, 16
+STRIDE, MAP_STRIDE, RAYS, UNIT_PX = 8, 4, 32, 16
 LOG_RADIUS_RANGE = (-3.0, 3.5)
 _ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]).T
+_DOUBT, _TRIALS = (
+    0.2,
+    np.linspace(-2.5, 2.5, 17, dtype=np.float32),
+)  # The SD of a radius, in mean radii; and steps of it.
+_SHARPNESS, _INSIDE = 2, 0.5
 _AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
 
 
@@ -31,10 +38,42 @@ def outline_points(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
     return centres[..., None, :] + radii[..., None] * DIRECTIONS
 
 
+def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """Radii moved to where the maps put the crown's edge; where they show none, the radii stay.
+
+    Each is the mean of positions along its ray, weighted by nearness to the first guess, by the odds of
+    an outline there, and by the odds of having met only crown on the way.
+    """
+    if not len(radii):
+        return radii
+    spread = _DOUBT * radii.mean(axis=1)[:, None, None]
+    trials = np.maximum(radii[..., None] + spread * _TRIALS, 1).astype(np.float32)
+    x, y = (
+        (centres[:, axis, None, None] + trials * DIRECTIONS[:, axis, None]) / MAP_STRIDE - 0.5
+        for axis in (0, 1)
+    )
+    where = [values.reshape(len(radii), -1).astype(np.float32) for values in (x, y)]
+    crown, edge = (
+        _sigmoid(cv2.remap(plane, *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)).reshape(
+            trials.shape
+        )
+        for plane in maps
+    )
+    weights = (
+        np.exp(-(_TRIALS**2) / 2) * edge**_SHARPNESS * np.minimum.accumulate(crown + 0.05, axis=2) ** _INSIDE
+        + 1e-12
+    )
+    return (weights * trials).sum(axis=2) / weights.sum(axis=2)
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
 def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     """Crowns in the window's pixels. Each is the mean of the cells that agree on it, which steadies it."""
-    logits, shape = outputs
-    likelihood = 1 / (1 + np.exp(-logits.max(axis=0).clip(-30, 30)))
+    logits, shape, maps = outputs
+    likelihood = _sigmoid(logits.max(axis=0))
     rows, columns = np.nonzero(likelihood >= max(threshold, 0.01))
     near_rows = (rows[:, None] + _AROUND[0]).clip(0, likelihood.shape[0] - 1)
     near_columns = (columns[:, None] + _AROUND[1]).clip(0, likelihood.shape[1] - 1)
@@ -43,8 +82,10 @@ def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     votes = likelihood[near_rows, near_columns] * (gaps < _AGREEMENT * radii[:, 4:5].mean(axis=-1))
     peak = votes[:, 4] >= votes.max(axis=1)
     weights = votes[peak, :, None] ** 2 / (votes[peak, :, None] ** 2).sum(axis=1, keepdims=True)
-    points = outline_points((centres[peak] * weights).sum(axis=1), (radii[peak] * weights).sum(axis=1))
+    centres, radii = (centres[peak] * weights).sum(axis=1), (radii[peak] * weights).sum(axis=1)
+    points = outline_points(centres, radii)
     scores = votes[peak, 4].astype(float)
     kept = suppress(np.hstack([points.min(axis=1), points.max(axis=1)]), scores)
     classes = logits[:, rows[peak], columns[peak]].argmax(axis=0)
-    return Found(shapely.polygons(points[kept]), scores[kept], classes[kept])
+    points = outline_points(centres[kept], snapped(centres[kept], radii[kept], maps))
+    return Found(shapely.polygons(points), scores[kept], classes[kept])

@@ -1,18 +1,20 @@
 """What each cell of the crown network should say, and the cost of saying otherwise."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import shapely
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from skyleaf.inference.rays import DIRECTIONS, LOG_RADIUS_RANGE, RAYS, STRIDE, UNIT_PX
+from skyleaf.inference.rays import DIRECTIONS, LOG_RADIUS_RANGE, MAP_STRIDE, RAYS, STRIDE, UNIT_PX
 from skyleaf.training.crown_views import View
 
 _SPREAD, _LEAST_SPREAD_PX = 0.17, 3.5  # The SD of a crown's bell, as a share of its width.
 _LEAST_HEAT = 0.12
-_SHAPE_WEIGHT = 2.0
+_SHAPE_WEIGHT, _MAP_WEIGHT = 2.0, 3.0
 
 
 class Targets(NamedTuple):
@@ -55,12 +57,33 @@ def targets(view: View) -> Targets:
     return Targets(heat, view.classes[owner], centres[owner] - cells, radii[owner], share, known | (heat > 0))
 
 
-def crown_loss(outputs: tuple[torch.Tensor, torch.Tensor], views: list[View]) -> torch.Tensor:
+def pixel_targets(view: View) -> np.ndarray:
+    """How much of each cell of the maps is crown, how near an outline it is, and whether it may be taught."""
+    crown, edge = np.zeros((2, *view.known.shape), np.uint8)
+    rings = np.rint((view.rings - 0.5) * 16).astype(np.int32)
+    for ring in rings:
+        cv2.fillPoly(crown, [ring], 255, shift=4)
+    cv2.polylines(edge, rings, True, 255, 3, shift=4)
+    maps = [
+        cv2.resize(plane, None, fx=1 / MAP_STRIDE, fy=1 / MAP_STRIDE, interpolation=cv2.INTER_AREA) / 255
+        for plane in (crown, edge)
+    ]
+    return np.stack([*maps, view.known[MAP_STRIDE // 2 :: MAP_STRIDE, MAP_STRIDE // 2 :: MAP_STRIDE]])
+
+
+def crown_loss(outputs: Sequence[torch.Tensor], views: list[View]) -> torch.Tensor:
+    logits, shape, maps = (output.float() for output in outputs)
+    wanted = torch.from_numpy(np.stack([pixel_targets(view) for view in views])).to(maps)
+    map_loss = binary_cross_entropy_with_logits(maps, wanted[:, :2], wanted[:, 2:].expand_as(maps))
+    return _cell_loss((logits, shape), views) + _MAP_WEIGHT * map_loss
+
+
+def _cell_loss(outputs: Sequence[torch.Tensor], views: list[View]) -> torch.Tensor:
     """Polar IoU for outlines (Xie et al. 2020), and quality focal loss for scores (Li et al. 2020).
 
     A cell's score is taught to be its heat times the fit of its own outline, so that scores rank outlines.
     """
-    logits, shape = (output.float().permute(0, 2, 3, 1).flatten(0, 2) for output in outputs)
+    logits, shape = (output.permute(0, 2, 3, 1).flatten(0, 2) for output in outputs)
     heat, classes, offset, radii, share, known = (
         torch.from_numpy(np.concatenate(part)).to(logits) for part in zip(*map(targets, views), strict=True)
     )

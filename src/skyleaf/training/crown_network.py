@@ -4,9 +4,9 @@ import math
 
 import torch
 from torch import nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pixel_shuffle
 
-from skyleaf.inference.rays import RAYS
+from skyleaf.inference.rays import MAP_STRIDE, RAYS, STRIDE
 from skyleaf.training.pretrained import encoder, normalised
 
 ARCH = "mobilenetv4-rays"
@@ -19,10 +19,10 @@ def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
 
 
 class CrownNetwork(nn.Module):
-    """Takes RGB in 0 to 255, with sides that 32 divides; `inference.rays` describes the two outputs."""
+    """Takes RGB in 0 to 255, with sides that 32 divides; `inference.rays` describes the outputs."""
 
     per_class = ("score.weight", "score.bias")
-    keep_float = (".*/score/.*", ".*/shape/.*")
+    keep_float = (".*/score/.*", ".*/shape/.*", ".*/pixels/.*")
 
     def __init__(self, classes: int, pretrained: bool) -> None:
         super().__init__()
@@ -37,7 +37,8 @@ class CrownNetwork(nn.Module):
         self.at_8 = nn.Sequential(_block(112 + 64, 80, 1), _block(80, 80, 3), _block(80, 80, 3))
         self.score = nn.Conv2d(80, classes, 1)
         self.shape = nn.Conv2d(80, 2 + RAYS, 1)
-        for head, bias in ((self.score, math.log(0.03)), (self.shape, 0)):
+        self.pixels = nn.Conv2d(80, 2 * (STRIDE // MAP_STRIDE) ** 2, 1)
+        for head, bias in ((self.score, math.log(0.03)), (self.shape, 0), (self.pixels, -1)):
             nn.init.normal_(head.weight, std=0.01)
             nn.init.constant_(head.bias, bias)
 
@@ -46,10 +47,14 @@ class CrownNetwork(nn.Module):
         self.stem.eval()
         return self
 
-    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
         by_8 = self.to_8(self.stem(normalised(image)))
         by_16 = self.to_16(by_8)
         features = self.at_32(self.to_32(by_16))
         features = self.at_16(torch.cat([interpolate(features, scale_factor=2.0), by_16], dim=1))
         features = self.at_8(torch.cat([interpolate(features, scale_factor=2.0), by_8], dim=1))
-        return self.score(features), self.shape(features)
+        return (
+            self.score(features),
+            self.shape(features),
+            pixel_shuffle(self.pixels(features), STRIDE // MAP_STRIDE),
+        )

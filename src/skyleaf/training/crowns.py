@@ -35,7 +35,7 @@ class CrownTrainer:
         torch.manual_seed(seed)
         self.card, self.seed, self.device = card, seed, loop.pick_device(device)
         self.network = self._build(start).to(self.device).eval()
-        self.learning_rate = 1e-3 if start else 2.5e-3
+        self.learning_rate = 1.5e-3 if start else 2.5e-3
         tiles = [self._outline_boxes(tile, start is not None and card.arch == ARCH) for tile in tiles]
         self.views = Views(tiles, ANY_SITE if general else ONE_SITE)
         self.paster = Paster(self.views) if general else None
@@ -49,7 +49,7 @@ class CrownTrainer:
         return loop.fit(
             self.network,
             lambda step: self._loss(self.batch(step)),
-            replace(budget, learning_rate=self.learning_rate),
+            replace(budget, learning_rate=self.learning_rate, optimiser="muon"),
             validate=lambda: {"validation_loss": self._loss(fixed).item()},
             checkpoint=checkpoint,
             progress=progress,
@@ -106,11 +106,11 @@ class CrownTrainer:
         if ask_network:
             padding = [(0, -side % 32) for side in tile.valid.shape]
             batch = export.as_batch([np.pad(tile.image, [*padding, (0, 0)])], self.device)
-            shape = self.network(batch)[1][0].cpu().numpy()
+            _, shape, maps = (output[0].cpu().numpy() for output in self.network(batch))
             cells = (
                 ((low + high) // (2 * rays.STRIDE)).astype(int).clip(0, np.subtract(shape.shape[:0:-1], 1))
             )
-            radii = rays.crowns_at(shape, cells[:, 1], cells[:, 0])[1]
+            radii = rays.snapped(*rays.crowns_at(shape, cells[:, 1], cells[:, 0]), maps)
         points = rays.outline_points(np.zeros_like(low), radii)
         points = (points - points.min(axis=1, keepdims=True)) / np.ptp(points, axis=1, keepdims=True)
         shapes = tile.shapes.copy()

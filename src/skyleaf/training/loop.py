@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,9 +16,16 @@ from torch import nn
 
 from skyleaf.errors import SkyleafError
 from skyleaf.progress import progress_bar
+from skyleaf.training.muon import Muon
 
 _CURVE_POINTS = 12
 _CHECKPOINT_S = 20
+_OPTIMISERS = {
+    "muon": Muon,
+    "adamw": torch.optim.AdamW,
+    "adam": torch.optim.Adam,
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
 
 
 def cosine(done: float) -> float:
@@ -36,7 +44,7 @@ class Schedule:
     seconds: float = math.inf
     steps: float = math.inf
     learning_rate: float = 1e-3
-    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimiser: Literal["muon", "adamw", "adam", "sgd"] = "adamw"
     weight_decay: float = 0.02
     decay: Callable[[float], float] = cosine
     average: bool = True
@@ -116,12 +124,7 @@ class _State:
             {"params": [p for p in self.trained if p.ndim > 1], "weight_decay": schedule.weight_decay},
             {"params": [p for p in self.trained if p.ndim <= 1], "weight_decay": 0},
         ]
-        if schedule.optimiser == "sgd":
-            self.optimiser = torch.optim.SGD(groups, momentum=0.9)
-        else:
-            self.optimiser = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[schedule.optimiser](
-                groups
-            )
+        self.optimiser = _OPTIMISERS[schedule.optimiser](groups)
         self.device = self.trained[0].device.type
         self.bfloat16 = (
             torch.cuda.is_bf16_supported(including_emulation=False)
@@ -149,10 +152,10 @@ class _State:
         tensors |= {f"mean/{name}": value for name, value in self.mean.items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-        partial = path.with_suffix(".partial")
+        unfinished = path.with_suffix(".partial")
         copies = {name: value.clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}
-        save_file(copies, partial, {"history": json.dumps(asdict(self.history))})
-        partial.replace(path)
+        save_file(copies, unfinished, {"history": json.dumps(asdict(self.history))})
+        unfinished.replace(path)
 
     def load(self, path: Path) -> None:
         parts: dict[str, dict[str, torch.Tensor]] = {}

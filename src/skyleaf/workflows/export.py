@@ -9,21 +9,21 @@ import geopandas as gpd
 
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike, Paths, as_list
+from skyleaf.report.edits import current_trees
 from skyleaf.report.exports import pieces as cutting
 from skyleaf.report.exports.result import Export
 from skyleaf.report.exports.writers import MAX_MASK_CLASSES, VECTOR_SUFFIXES
-from skyleaf.report.folder import SUMMARY, read_summary
+from skyleaf.report.folder import read_summary
+from skyleaf.report.saved_survey import holds_survey
 from skyleaf.sources.bands import BandChoice
 from skyleaf.sources.dataset import Dataset, Sample
 from skyleaf.sources.identity import identify
 from skyleaf.sources.labels import read_dataset
 from skyleaf.sources.labels.layers import AREA_LAYER
 from skyleaf.sources.raster import Raster
-from skyleaf.sources.vectors import read_layer
 
 FORMATS = (*VECTOR_SUFFIXES, "coco", "yolo", "labelme", "mask")
 _TILE_PX = (32, cutting.MAX_IMAGE_PX)
-_TREES = "trees.gpkg"
 
 
 def export(
@@ -64,7 +64,7 @@ def export(
         "inputs": {"data": [identify(path) for path in paths], "labels": labels and identify(labels)},
     }
     if _is_survey(paths) and as_layer:
-        trees = _outlines(_current_trees(Path(paths[0])), boxes)
+        trees = _outlines(current_trees(Path(paths[0])), boxes)
         return _result(summary, Dataset([], tuple(sorted(set(trees.label)))), {"trees": trees}, [], progress)
     if _is_survey(paths):
         dataset = _survey_dataset(Path(paths[0]), bands)
@@ -105,20 +105,12 @@ def _check(format: str, tile_px: int | None) -> None:
 
 
 def _is_survey(paths: list[str]) -> bool:
-    return (
-        len(paths) == 1
-        and all((Path(paths[0]) / name).is_file() for name in (SUMMARY, _TREES))
-        and read_summary(paths[0])["command"] != "export"
-    )
-
-
-def _current_trees(folder: Path) -> gpd.GeoDataFrame:
-    return read_layer(folder / _TREES, prefer=["trees"])
+    return len(paths) == 1 and holds_survey(Path(paths[0]))
 
 
 def _survey_dataset(folder: Path, bands: BandChoice) -> Dataset:
     """A survey's trees as labels of its rasters, on all of their ground."""
-    summary, trees = read_summary(folder), _current_trees(folder)
+    summary, trees = read_summary(folder), current_trees(folder)
     settings, samples = summary["settings"], []
     for source in summary["inputs"]["rasters"]:
         raster = Raster(source["path"], settings.get("gsd_m"))

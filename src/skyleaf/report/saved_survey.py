@@ -1,0 +1,86 @@
+"""A survey as its result folder holds it. The rasters are not needed."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from skyleaf.errors import SkyleafError
+from skyleaf.features.stands import M2_PER_HA, diameter_m
+from skyleaf.paths import PathLike
+from skyleaf.report.folder import SUMMARY, read_summary
+from skyleaf.report.journal import Journal
+from skyleaf.report.stored_layer import StoredLayer
+from skyleaf.sources.grid import Ground, reproject
+from skyleaf.sources.vectors import DEGREES, read_features
+
+TREES = "trees.gpkg"
+_EDGE_M = 0.01
+
+
+class SavedSurvey:
+    """The model's own `trees`, the ground that was `surveyed`, and the `journal` of corrections."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder, self.summary = Path(folder), read_summary(folder)
+        if not holds_survey(self.folder):
+            raise SkyleafError(
+                f"{folder}: holds the result of 'skyleaf {self.summary['command']}'; give the folder that "
+                "'skyleaf trees' or 'skyleaf health' wrote."
+            )
+        self.trees = StoredLayer(self.folder / TREES, "trees")
+        self.crs = self.trees.crs
+        self.journal = Journal(self.folder, self.summary["inputs"]["rasters"], self.crs)
+
+    @cached_property
+    def surveyed(self) -> shapely.Geometry:
+        layer = read_features(f"{self.folder / TREES}|layername=surveyed")
+        ground = shapely.union_all(layer.geometry.to_numpy())
+        shapely.prepare(ground)
+        return ground
+
+    @cached_property
+    def ground(self) -> Ground:
+        if self.surveyed.is_empty:
+            return Ground(self.crs)
+        if self.crs is None:
+            unit_m = math.sqrt(self.summary["surveyed_ha"] * M2_PER_HA / self.surveyed.area)
+            return Ground(None, float(f"{unit_m:.5g}"))
+        return Ground.at(self.crs, *self.surveyed.envelope.centroid.coords[0])
+
+    @cached_property
+    def surveyed_m(self) -> shapely.Geometry:
+        return self.ground.to_metres(self.surveyed)
+
+    @cached_property
+    def last_id(self) -> int:
+        return int(np.nanmax(self.trees.column("tree_id"), initial=0))
+
+    def measured(self, outlines: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of the trees' table that follow from outlines in map coordinates."""
+        shapes_m = self.ground.to_metres(outlines)
+        areas, centres = shapely.area(shapes_m), self.ground.from_metres(shapely.centroid(shapes_m))
+        columns = {"area_m2": areas.round(4), "diameter_m": diameter_m(areas).round(3)}
+        columns["at_edge"] = shapely.dwithin(self._edge_m, shapes_m, _EDGE_M)
+        digits = 9 if self.crs and self.crs.is_geographic else 3
+        columns["x"], columns["y"] = shapely.get_coordinates(centres).round(digits).T
+        if "longitude" in self.trees.columns:
+            degrees = shapely.get_coordinates(reproject(centres, self.crs, DEGREES))
+            columns["longitude"], columns["latitude"] = degrees.round(8).T
+        return columns
+
+    @cached_property
+    def _edge_m(self) -> shapely.Geometry:
+        edge = self.surveyed_m.boundary
+        shapely.prepare(edge)
+        return edge
+
+
+def holds_survey(folder: Path) -> bool:
+    return (
+        (folder / TREES).is_file()
+        and (folder / SUMMARY).is_file()
+        and read_summary(folder)["command"] != "export"
+    )

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-MAX_BLOCKS = 1_000
-
 
 class LineAnalysis(NamedTuple):
     """`means` has a row a line and a column a trait; `heritability` has a row a trait."""
@@ -39,7 +37,7 @@ def analyse(traits: pd.DataFrame, lines: pd.Series, blocks: pd.Series | None = N
 
 
 def _fit(values: np.ndarray, line: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Line means, (lines, traits), and four figures a trait. Lines are absorbed, leaving a system of blocks."""
+    """Line means, (lines, traits), and four figures a trait. Lines are absorbed; blocks are solved for."""
     counts = np.zeros((line.max() + 1, block.max() + 1))
     np.add.at(counts, (line, block), 1)
     per_line, per_block = counts.sum(axis=1), counts.sum(axis=0)

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyproj
 import shapely
+from scipy.spatial import KDTree
 
 from skyleaf.features import zonal
-from skyleaf.sources.grid import apply, reproject
+from skyleaf.features.resampling import sample
 from skyleaf.sources.raster import Raster
-from skyleaf.sources.windows import Window
 
 SURROUND_M = 2.0
 AGREEMENT_M = 0.05  # Soil this close to the bare ground is noise, not a shifted datum.
@@ -38,22 +38,22 @@ def measure(surface: Raster, plots: np.ndarray, ground: Raster | None = None, le
     grid = surface.grid
     centres = shapely.get_coordinates(shapely.centroid(grid.to_pixels(plots)))
     surrounds = grid.ground.from_metres(shapely.buffer(grid.ground.to_metres(plots), SURROUND_M, quad_segs=2))
-    base = _sampler(ground, surface) if ground else _zero
+    base = sampler(ground, surface) if ground else _zero
     tilt: Level = _zero
     local = np.zeros(len(plots))
     if level or not ground:
         tilt = _plane(centres, _above(surface, surrounds, base, [_SOIL])[_SOIL])
     if not ground:
         local = _among_neighbours(centres, _above(surface, surrounds, tilt, [_SOIL])[_SOIL])
-    elif np.abs(tilt(centres)).max() * _unit_m(surface) < AGREEMENT_M:
+    elif np.abs(tilt(centres)).max() * unit_m(surface) < AGREEMENT_M:
         tilt = _zero
     found = _above(surface, plots, lambda points: base(points) + tilt(points), list(_COLUMNS))
     table = pd.DataFrame({name: found[stat] - local * (stat != "sd") for stat, name in _COLUMNS.items()})
     shift = float(np.median(tilt(centres))) if ground else 0.0
-    return Heights(table * _unit_m(surface), shift * _unit_m(surface))
+    return Heights(table * unit_m(surface), shift * unit_m(surface))
 
 
-def _unit_m(surface: Raster) -> float:
+def unit_m(surface: Raster) -> float:
     """The unit of elevation: that of the band or the vertical CRS, else that of the map."""
     with surface.dataset() as dataset:
         stated, scale = (dataset.units[0] or "").lower(), dataset.scales[0]
@@ -91,8 +91,6 @@ def _plane(points: np.ndarray, levels: np.ndarray) -> Level:
 
 
 def _among_neighbours(points: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     known = np.isfinite(levels)
     if not known.any():
         return levels
@@ -100,24 +98,7 @@ def _among_neighbours(points: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return np.median(levels[known][nearest], axis=1)
 
 
-def _sampler(ground: Raster, surface: Raster) -> Level:
+def sampler(ground: Raster, surface: Raster) -> Level:
     """Bilinear elevations of the ground in the surface's unit; NaN off it."""
-    from scipy.ndimage import map_coordinates
-
-    size, unit = (ground.grid.width, ground.grid.height), _unit_m(ground) / _unit_m(surface)
-
-    def elevations(points: np.ndarray) -> np.ndarray:
-        line = shapely.linestrings(apply(surface.grid.transform, np.vstack([points, points[:1]])))
-        at = shapely.get_coordinates(
-            ground.grid.to_pixels(reproject(line, surface.grid.crs, ground.grid.crs))
-        )
-        at = at[:-1]
-        window = Window(*at.min(axis=0).astype(int), *at.max(axis=0).astype(int)).grown(2).clipped(*size)
-        if window.is_empty:
-            return np.full(len(points), np.nan)
-        pixels = ground.read(window, [1])
-        plane = np.where(pixels.valid, pixels.values[0], np.nan)
-        values = map_coordinates(plane, (at - window[:2] - 0.5).T[::-1], float, order=1, mode="nearest")
-        return np.where(((at >= 0) & (at <= size)).all(axis=1), values * unit, np.nan)
-
-    return elevations
+    unit = unit_m(ground) / unit_m(surface)
+    return lambda points: unit * sample(ground, 1, surface.grid, points)

@@ -24,7 +24,7 @@ class Layout:
             raise SkyleafError(f"--rows {self.rows} --columns {self.columns}: give 1 to {MAX_PLOTS:,} plots.")
 
     def outlines(self, corners: np.ndarray) -> np.ndarray:
-        """Plots, row by row, that fill (4, 2) corners in metres. The first row runs from the first to the second."""
+        """Plots, row by row, within (4, 2) corners in metres; rows run from the first one to the second."""
         outline = shapely.Polygon(corners)
         if not outline.is_valid or not outline.area > 0.999 * outline.convex_hull.area:
             raise SkyleafError(

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 
 from skyleaf.features import zonal
 from skyleaf.features.indices import Indices, band_labels
@@ -13,6 +15,8 @@ from skyleaf.sources.geometry import clipped
 from skyleaf.sources.spectra import Spectra
 
 COVERAGE = ["pixels", "valid_share"]
+NEIGHBOURS = 4
+_AS_NEAR = 1.02
 
 
 def measure(spectra: Spectra, plots: np.ndarray, indices: Indices, stats: Sequence[str]) -> pd.DataFrame:
@@ -40,15 +44,32 @@ def measure(spectra: Spectra, plots: np.ndarray, indices: Indices, stats: Sequen
         "pixels": pixels,
         "valid_share": _on_raster(spectra, plots) * pixels / (pixels + blanks).clip(1),
     }
-    columns |= named_results(tallies)
+    columns |= _columns(tallies)
     if indices.canopy:
-        columns |= named_results(
-            {"cover": cover, **{f"{name}_canopy": masked[name] for name in indices.formulas}}
-        )
+        columns |= _columns({"cover": cover, **{f"{name}_canopy": masked[name] for name in indices.formulas}})
     return pd.DataFrame(columns)
 
 
-def named_results(tallies: Mapping[str, zonal.Tally]) -> dict[str, np.ndarray]:
+def among_neighbours(table: pd.DataFrame, plots_m: np.ndarray) -> pd.DataFrame:
+    """Each trait's mean over the four nearest other plots, and any as near, as `<trait>_near`.
+
+    Beside a plot's own value it lets a model tell the plot from trends in soil and light, as Papadakis's
+    covariate does.
+    """
+    points = shapely.get_coordinates(shapely.centroid(plots_m))
+    distances, nearest = KDTree(points).query(points, np.arange(2, min(2 * NEIGHBOURS + 1, len(points)) + 1))
+    is_near = distances <= _AS_NEAR * distances[:, [NEIGHBOURS - 1]]
+    weights = csr_array(
+        (is_near[is_near] * 1.0, (is_near.nonzero()[0], nearest[is_near])), (len(points),) * 2
+    )
+    values = table.to_numpy(float)
+    with np.errstate(invalid="ignore"):
+        means = weights @ np.nan_to_num(values) / (weights @ np.isfinite(values))
+    means[np.isnan(values).all(axis=1)] = np.nan
+    return pd.DataFrame(means, table.index, table.columns).add_suffix("_near")
+
+
+def _columns(tallies: Mapping[str, zonal.Tally]) -> dict[str, np.ndarray]:
     return {
         name if stat == "mean" else f"{name}_{stat}": values
         for name, tally in tallies.items()

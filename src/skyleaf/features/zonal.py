@@ -68,7 +68,7 @@ def batches(raster: Raster, zones: ArrayLike, numbers: Sequence[int] | None = No
         if not pixels.valid.all():
             valid = pixels.valid.ravel()[offsets]
             offsets, counts = offsets[valid], _reduce(np.add, valid, sizes, np.intp)
-        values = _gather(pixels.values, offsets)
+        values = gather(pixels.values, offsets)
         yield Batch(
             near, counts, sizes - counts, values, runs.bounds, offsets, remaining[near] == 0, area_px[near]
         )
@@ -180,7 +180,7 @@ def _reduce(
     return totals
 
 
-def _gather(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def gather(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """(bands, pixels) from (bands, height, width), whichever way that lies in memory."""
     if values.strides[0] == values.itemsize:
         return values.transpose(1, 2, 0).reshape(-1, len(values)).take(offsets, axis=0).T

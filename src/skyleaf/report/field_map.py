@@ -80,7 +80,9 @@ def write_labels(image: np.ndarray, shapes: np.ndarray, labels: np.ndarray, colo
 
 def stretched(values: np.ndarray, valid: np.ndarray, limits: np.ndarray | None = None) -> np.ndarray:
     """(3, height, width) values as an RGB picture, each band from its 2nd to its 98th percentile."""
-    low, high = (percentiles(values, valid) if limits is None else limits)[:, :, None, None]
+    low, high = (percentiles(values, valid) if limits is None else limits).astype(np.float32)[
+        :, :, None, None
+    ]
     shades = (np.where(valid, values, low) - low) / np.where(high > low, high - low, 1)
     return np.ascontiguousarray((shades.clip(0, 1) * 255).round().astype(np.uint8).transpose(1, 2, 0))
 

@@ -35,6 +35,10 @@ class Sensor:
     panel: float = 1.0
     gsd_m: float | None = None
 
+    @classmethod
+    def of(cls, bands: "str | Sequence[str] | Sensor | None") -> "Sensor":
+        return bands if isinstance(bands, Sensor) else cls(bands)
+
     @property
     def names(self) -> list[str]:
         words = self.bands.split(",") if isinstance(self.bands, str) else self.bands or ()

@@ -9,6 +9,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.sources import tables
 
+MAX_BLOCKS = 1_000
 _IDS = ("plot_id", "plot", "plotid", "plot no", "plot number", "plot name", "plotname", "小区", "编号", "id")
 
 
@@ -35,8 +36,18 @@ def with_table(
     return gpd.GeoDataFrame(joined.table, crs=plots.crs), notes + joined.notes
 
 
+def design(layer: pd.DataFrame, line: str | None, block: str | None, source: PathLike) -> list[pd.Series]:
+    """Each plot's line and block, as far as their columns are given."""
+    if block and not line:
+        raise SkyleafError("--block needs --line too: the column that names each plot's line.")
+    found = [levels(layer, column, source) for column in (line, block) if column]
+    if block and (count := found[1].nunique()) > MAX_BLOCKS:
+        raise SkyleafError(f"{source}: '{block}' has {count:,} blocks; the limit is {MAX_BLOCKS:,}.")
+    return found
+
+
 def levels(plots: pd.DataFrame, columns: str | Sequence[str], source: object) -> pd.Series:
-    """Each plot's line or block, from one or several columns, as first spelled; missing where a cell is empty.
+    """Each plot's line or block, from one or several columns, as first spelled; missing if a cell is empty.
 
     Names that differ only in letter case or spaces are one.
     """

@@ -18,6 +18,7 @@ from skyleaf.report import field_map
 from skyleaf.report.files import write_csv, write_layer
 from skyleaf.report.page import Page, number
 from skyleaf.report.result import Result
+from skyleaf.report.styles import style_layer
 from skyleaf.sources import sheets, trial, vectors
 from skyleaf.sources.grid import Grid, Ground
 from skyleaf.sources.identity import identify
@@ -46,6 +47,7 @@ class PlotGrid(Result):
 
     def write(self, folder: Path) -> None:
         write_layer(self.plots, folder / "plots.gpkg", "plots")
+        style_layer(folder / "plots.gpkg", "plots", caption="plot_id")
         write_csv(self.plots, folder / "plots.csv")
 
     def page(self) -> Page:

@@ -68,6 +68,7 @@ def extract(
     ] = None,
     canopy: Annotated[str | None, typer.Option(help='What is not soil, such as "ndvi > 0.5".')] = None,
     stats: Annotated[str, typer.Option(help="Any of mean, sd, min, max, median, p0 to p100.")] = "mean,sd",
+    neighbours: Annotated[bool, typer.Option(help="Add each trait's mean over the nearest plots.")] = True,
     buffer: shared.Buffer = 0,
     dsm: Annotated[
         list[str] | None, typer.Option(help="A surface model, or a folder of them; may be repeated.")
@@ -88,7 +89,13 @@ def extract(
     from skyleaf.sources.spectra import Sensor
 
     sensor = Sensor(bands, wavelengths, white, dark, panel, gsd)
-    traits = {"indices": index or (), "canopy": canopy, "stats": stats, "buffer_m": buffer}
+    traits = {
+        "indices": index or (),
+        "canopy": canopy,
+        "stats": stats,
+        "neighbours": neighbours,
+        "buffer_m": buffer,
+    }
     heights = {"dsm": dsm or (), "ground": ground, "level": level}
     design = {"plots": plots, "table": table, "id_column": id_column, "line": line, "block": block}
     options: dict = {"bands": sensor, "dates": dates, **traits, **heights, **design}

@@ -1,0 +1,98 @@
+"""`skyleaf bands` and `skyleaf yields`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import skyleaf
+from skyleaf.cli import trial_options as shared
+from skyleaf.cli.options import Gsd, Out, Plots
+from skyleaf.cli.run import run
+
+app = typer.Typer()
+
+
+@app.command()
+def bands(
+    cube: Annotated[str, typer.Argument(help="ENVI, GeoTIFF, .npy or .mat, or a folder with a file a band.")],
+    out: Out,
+    labels: Annotated[
+        Path | None, typer.Option(help="Classes: polygons, a labelme file or a class raster.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="exhaustive (the default with labels), oif (without), stepwise or abs.")
+    ] = None,
+    criterion: Annotated[
+        str, typer.Option(help="Exhaustive: the JM distance to rank by: fields, mean or worst.")
+    ] = "fields",
+    group_width: Annotated[int | None, typer.Option(help="Stepwise: bands in a group.")] = None,
+    compare: Annotated[bool, typer.Option(help="Score every method on held-out fields.")] = True,
+    export: Annotated[
+        str, typer.Option(help="Composites to write: best, all (that qualify) or none.")
+    ] = "best",
+    wavelengths: shared.Wavelengths = None,
+    white: shared.White = None,
+    dark: shared.Dark = None,
+    panel: shared.Panel = 1.0,
+    gsd: Gsd = None,
+) -> None:
+    """Choose the three bands of a cube that say the most."""
+    from skyleaf.sources.spectra import Sensor
+
+    rule = {"method": method, "criterion": criterion, "group_width": group_width}
+    sensor = Sensor(None, wavelengths, white, dark, panel, gsd)
+    options: dict = {**rule, "labels": labels, "sensor": sensor, "compare": compare, "export": export}
+    run("bands", out, lambda: skyleaf.bands(cube, progress=True, **options))
+
+
+@app.command()
+def yields(
+    rasters: Annotated[list[str], typer.Argument(help="A cube, or a mosaic for each date.")],
+    out: Out,
+    plots: Plots = None,
+    table: shared.Table = None,
+    id_column: shared.IdColumn = None,
+    column: Annotated[str | None, typer.Option("--yield", help="The column of yields.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="kg/mu, t/ha or kg/ha, if the column's name lacks it.")
+    ] = None,
+    thresholds: Annotated[
+        str | None, typer.Option(help='Such as 700,750 or "10.5,11.25 t/ha" or 33%,67%.')
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="Plots drawn by class, as in labelme, for lack of yields.")
+    ] = None,
+    line: shared.Line = None,
+    block: shared.Block = None,
+    buffer: shared.Buffer = 0,
+    method: Annotated[
+        str, typer.Option(help="To choose bands: exhaustive, stepwise, oif or abs.")
+    ] = "exhaustive",
+    models: Annotated[
+        str, typer.Option(help="The plot model's candidates, as for fit.")
+    ] = "ridge,pls,kernel_ridge",
+    minutes: Annotated[float, typer.Option(help="Also train a network for this long, and compare.")] = 0,
+    arch: Annotated[str | None, typer.Option(help="That network, as for train classes.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="Its encoder, such as resnet18.")] = None,
+    bands: shared.BandNames = None,
+    wavelengths: shared.Wavelengths = None,
+    white: shared.White = None,
+    dark: shared.Dark = None,
+    panel: shared.Panel = 1.0,
+    gsd: Gsd = None,
+) -> None:
+    """Class plots by yield, rank the lines, and see how well imagery and three bands predict them."""
+    from skyleaf.sources.spectra import Sensor
+    from skyleaf.workflows.yields import Harvest
+
+    harvest = Harvest(table, id_column, column, unit, thresholds, labels)
+    design = {"plots": plots, "harvest": harvest, "line": line, "block": block, "buffer_m": buffer}
+    study: dict = {"method": method, "models": models.split(",")}
+    if minutes:
+        from skyleaf.workflows.yield_network import Network, Rival, Training
+
+        network = Network(arch, encoder) if arch else Network(encoder=encoder)
+        study["rival"] = Rival(Training(minutes, progress=True), network)
+    options: dict = {**design, **study, "bands": Sensor(bands, wavelengths, white, dark, panel, gsd)}
+    run("yields", out, lambda: skyleaf.yields(rasters, progress=True, **options))

@@ -1,0 +1,285 @@
+"""`skyleaf yields`: yield classes, how well imagery tells them, and which lines and bands to keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from skyleaf.errors import SkyleafError
+from skyleaf.features import genetics
+from skyleaf.features.selection import Rule
+from skyleaf.features.yield_classes import Grading
+from skyleaf.paths import PathLike, Paths
+from skyleaf.regression.fitting import Fit, fit_model
+from skyleaf.regression.folds import Folds
+from skyleaf.regression.outcome import probability_columns
+from skyleaf.regression.spectra import SPECTRAL_MODELS, three_bands
+from skyleaf.report import band_figures, fit_page, yield_page
+from skyleaf.report.field_map import FieldMap
+from skyleaf.report.files import write_csv, write_layer
+from skyleaf.report.page import Page, number
+from skyleaf.report.result import Result
+from skyleaf.report.styles import style_layer
+from skyleaf.sources import trial, vectors
+from skyleaf.sources.flights import find_flights
+from skyleaf.sources.labels.layers import AREA_LAYER
+from skyleaf.sources.spectra import Sensor
+from skyleaf.sources.tables import listed
+from skyleaf.workflows import yield_labels, yield_scores
+from skyleaf.workflows.season import Recipe, Season
+
+if TYPE_CHECKING:
+    from skyleaf.workflows.yield_network import Rival
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """Where the classes come from: a `column` of yields in the plots or their `table`, or drawn `labels`.
+
+    `thresholds` are such as "700,750", "10.5,11.25 t/ha" or "33%,67%"; `unit` is that of the column.
+    """
+
+    table: PathLike | None = None
+    id_column: str | None = None
+    column: str | None = None
+    unit: str | None = None
+    thresholds: str | Sequence[float] | None = None
+    labels: PathLike | None = None
+
+
+@dataclass(repr=False)
+class Yields(Result):
+    """`plots` has each plot's class and held-out prediction, `lines` their ranks, `comparison` a row a model.
+
+    `fit` is the plot model, which takes the columns of `traits`.
+    """
+
+    command: ClassVar[str] = "yields"
+    plots: gpd.GeoDataFrame
+    lines: pd.DataFrame | None
+    comparison: pd.DataFrame
+    traits: pd.DataFrame
+    fit: Fit
+    _season: Season
+
+    def headline(self) -> str:
+        scores, bands = self.summary["scores"], self.summary["bands"]
+        return (
+            f"The plot model classes {scores['accuracy']:.0%} of plots right, against "
+            f"{scores['chance']:.0%} for the commonest class, holding out {self.summary['validation']}."
+            + (f" Three bands to keep: {listed(bands)}." if bands else "")
+            + (f" {self.summary['verdict']}" if self.summary["verdict"] else "")
+        )
+
+    def write(self, folder: Path) -> None:
+        write_csv(self.plots, folder / "plots.csv")
+        write_layer(self.plots, folder / "plots.gpkg", "plots")
+        write_layer(yield_labels.as_labels(self.plots), folder / "labels.gpkg", "labels")
+        area = yield_labels.labelled_area(
+            self.plots.geometry.to_numpy(), self.plots["yield_class"].notna().to_numpy()
+        )
+        write_layer(gpd.GeoDataFrame(geometry=[area], crs=self.plots.crs), folder / "labels.gpkg", AREA_LAYER)
+        style_layer(folder / "labels.gpkg", "labels", classes=self.summary["classes"], caption="plot_id")
+        write_csv(self.plots[["plot_id"]].join(self.traits), folder / "traits.csv")
+        write_csv(self.comparison, folder / "comparison.csv")
+        if self.lines is not None:
+            write_csv(self.lines, folder / "lines.csv")
+        self.fit.model.save(folder / "model")
+
+    def page(self) -> Page:
+        page = Page("Yield classes", self.headline()).notes(self.summary["notes"])
+        page.image(self._season.preview(self.plots), "Check that the outlines sit on the plots.")
+        page.heading("On held-out plots").table(self.comparison)
+        if "lower" in self.fit.predictions:
+            figure = fit_page.predicted_against_observed(self.fit.predictions, self.fit.model.card.target)
+            page.figure(figure, "The plot model, with 90% intervals.")
+        if self.lines is not None:
+            yield_page.add_lines(page, self.lines)
+        field = FieldMap(self.plots.geometry.to_numpy(), self._season.grid.ground)
+        yield_page.add_class_maps(page, field, self.plots, self.summary["classes"])
+        if limits := self.summary["thresholds"]:
+            page.text(
+                f"The classes part at {listed(map(number, limits))} {self.summary['unit'] or ''}".strip()
+                + "."
+            )
+        if bands := self.summary["bands"]:
+            columns = list(self._season.band_columns())
+            means = self.traits[columns].groupby(self.plots["yield_class"], observed=True).mean()
+            spectra = (means / self.traits[columns].mean()).T.set_axis(self._axis(columns))
+            page.heading("Bands").table(pd.DataFrame(self.summary["bands_by_fold"]))
+            at = spectra.index[[columns.index(name) for name in bands]]
+            band_figures.add_spectra(page, spectra, at, "Each class's mean over the trial's.")
+        return page
+
+    def _axis(self, columns: list[str]) -> pd.Index:
+        if all(name.startswith("wl") and "_" not in name for name in columns):
+            return pd.Index([float(name[2:]) for name in columns], name="Wavelength (nm)")
+        return pd.RangeIndex(1, len(columns) + 1, name="Band, one date after another")
+
+
+def yields(
+    rasters: Paths,
+    *,
+    plots: PathLike | None = None,
+    harvest: Harvest | None = None,
+    line: str | None = None,
+    block: str | None = None,
+    bands: str | Sequence[str] | Sensor | None = None,
+    buffer_m: float = 0.0,
+    method: str = "exhaustive",
+    models: Sequence[str] = SPECTRAL_MODELS,
+    rival: "Rival | None" = None,
+    progress: bool = False,
+) -> Yields:
+    """Class a trial's plots by yield, and score models of that on held-out lines (or plots, without `line`).
+
+    `rasters` is a cube, or a mosaic for each date. `method` chooses three bands, inside each fold. With
+    `rival`, a segmentation network is trained too, and scored on the same held-out plots.
+    """
+    harvest, rule = harvest or Harvest(), Rule(method)
+    season = Season(find_flights(rasters), Sensor.of(bands), Recipe(buffer_m=buffer_m))
+    if rival and len(season.band_columns()) < 3:
+        raise SkyleafError(f"{season.rasters[0].name}: the network needs three bands; leave out --minutes.")
+    source = harvest.table or plots or harvest.labels or ""
+    layer, target, grading, notes = _read(season, plots, harvest)
+    design = trial.design(layer, line or yield_labels.line_column(layer), block, source)
+    layer = season.checked(layer, plots or harvest.labels)
+
+    measured = season.measure(layer, progress)
+    traits = measured.traits.dropna(axis=1, how="all")
+    seen = target.where(measured.own.notna().any(axis=1))
+    classes = grading.grade(target) if grading else target
+    folds = _folds(layer, design)
+    fit = fit_model(traits, seen, folds, models, source=source, progress=progress)
+    held_out = {"plot model": fit.predictions}
+    if grading:
+        held_out["plot model, trained on classes"] = fit_model(
+            traits, classes.where(seen.notna()), folds, models
+        ).predictions
+    spectra = traits[[name for name in season.band_columns() if name in traits]]
+    chosen = three_bands(spectra, classes, seen, folds, rule, models) if spectra.shape[1] >= 3 else None
+    if chosen:
+        held_out["plot model, three bands"] = chosen.predictions
+
+    table = _plot_table(layer, design, target, classes)
+    predictions = pd.concat([fit.predictions, fit.model.predict(traits[seen.isna()])]).reindex(layer.index)
+    table = table.join(_predicted(predictions, grading))
+    verdict = None
+    if rival and chosen:
+        planes = {n: [season.band_columns()[name] for name in names] for n, names in chosen.by_fold.items()}
+        table["network_class"] = found = rival.held_out(
+            table.assign(yield_class=classes.where(seen.notna())), folds, planes
+        )
+        held_out["plot model, on the network's plots"] = fit.predictions.loc[found.index]
+        held_out["network, three bands"] = found.to_frame("predicted")
+        verdict = yield_scores.verdict(classes[found.index], table["predicted_class"][found.index], found)
+    comparison = yield_scores.compare(held_out, classes, grading)
+    lines = _lines(table, design, grading) if design else None
+    summary: dict[str, Any] = {
+        "classes": list(classes.cat.categories),
+        "class_counts": classes.value_counts(sort=False).to_dict(),
+        "thresholds": grading and grading.thresholds,
+        "unit": grading and grading.unit,
+        "validation": folds.description,
+        "scores": {**fit.scores, **comparison.iloc[0].drop("model").to_dict()},
+        "comparison": comparison.to_dict("records"),
+        "verdict": verdict,
+        "bands": chosen and chosen.bands,
+        "bands_by_fold": chosen
+        and [{"fold": n, "bands": listed(names)} for n, names in chosen.by_fold.items()],
+        "notes": notes + measured.notes + _notes(table, design),
+        "settings": {
+            **season.settings(),
+            **vars(harvest),
+            "line": line,
+            "block": block,
+            "method": method,
+            "models": models,
+            "network": rival and {"minutes": rival.training.minutes, "arch": rival.network.arch},
+        },
+        "inputs": season.inputs(plots=plots, table=harvest.table, labels=harvest.labels),
+    }
+    return Yields(summary, table, lines, comparison, traits, fit, season)
+
+
+def _read(
+    season: Season, plots: PathLike | None, harvest: Harvest
+) -> tuple[gpd.GeoDataFrame, pd.Series, Grading | None, list[str]]:
+    """The plots, their yields (or their drawn classes), how yields are graded, and notes."""
+    if harvest.labels:
+        if harvest.column or harvest.thresholds:
+            raise SkyleafError("--labels holds the classes already; leave out --yield and --thresholds.")
+        layer, classes, notes = yield_labels.drawn(season.rasters[0], harvest.labels, plots)
+        layer, more = trial.with_table(layer, harvest.table, harvest.id_column)
+        return layer, classes, None, notes + more
+    if plots is None:
+        raise SkyleafError("Give the plots' outlines with --plots, or outlines drawn by class with --labels.")
+    layer, notes = trial.with_table(vectors.read_plots(plots, season.grid), harvest.table, harvest.id_column)
+    target = yield_labels.measured_yields(layer, harvest.column, harvest.table or plots)
+    return layer, target, Grading.of(target, harvest.thresholds, harvest.unit), notes
+
+
+def _folds(layer: gpd.GeoDataFrame, design: list[pd.Series]) -> Folds:
+    """Without lines, whole blocks of the field: a line's plots may well lie side by side."""
+    if design:
+        return Folds.by_group(design[0])
+    return Folds.spatial(shapely.get_coordinates(shapely.centroid(layer.geometry.to_numpy())))
+
+
+def _plot_table(
+    layer: gpd.GeoDataFrame, design: list[pd.Series], target: pd.Series, classes: pd.Series
+) -> gpd.GeoDataFrame:
+    columns = dict(zip(("line", "block"), design, strict=False))
+    if target is not classes:
+        columns["yield"] = target
+    return layer[["plot_id", "geometry"]].assign(**columns, yield_class=classes)
+
+
+def _predicted(predictions: pd.DataFrame, grading: Grading | None) -> pd.DataFrame:
+    """Plots that lack a yield are predicted by the model of all the others, and have no fold."""
+    kept = predictions.filter(regex="^(lower|upper|probability_.*)$")
+    amount = {"predicted_yield": predictions["predicted"]} if grading else {}
+    first = {"predicted_class": yield_scores.as_classes(predictions, grading), **amount}
+    return pd.DataFrame(first).join(kept).assign(fold=predictions["fold"].astype("Int64"))
+
+
+def _lines(plots: pd.DataFrame, design: list[pd.Series], grading: Grading | None) -> pd.DataFrame | None:
+    """Ranked by yield, or by the mean of their plots' classes from 0 for the lowest."""
+    classes = plots["yield_class"].cat
+    if grading:
+        values = plots[["yield", "predicted_yield"]]
+    elif classes.ordered:
+        chances = plots.reindex(columns=probability_columns(classes.categories), fill_value=0)
+        grades = {
+            "grade": classes.codes.where(classes.codes >= 0),
+            "predicted_grade": chances @ np.arange(chances.shape[1]),
+        }
+        values = pd.DataFrame(grades)
+    else:
+        return None
+    # The model that predicts a lost plot has seen its line's other plots.
+    values.loc[plots["fold"].isna() & design[0].isin(design[0][plots["fold"].notna()]), values.columns[1]] = (
+        np.nan
+    )
+    means = genetics.analyse(values, *design).means.rename_axis("line")
+    ranks = (
+        means.rank(ascending=False, method="min").astype("Int64").set_axis(["rank", "predicted_rank"], axis=1)
+    )
+    table = ranks.join(means).assign(plot_count=design[0].value_counts())
+    if grading:
+        table["yield_class"] = grading.grade(means["yield"])
+    return table.sort_values(["rank", "predicted_rank"]).reset_index()
+
+
+def _notes(plots: pd.DataFrame, design: list[pd.Series]) -> list[str]:
+    notes = []
+    if len(lost := plots["plot_id"][plots["yield_class"].isna()]):
+        notes.append(f"{len(lost):,} plots have no yield, and are only predicted: {listed(lost, 30)}.")
+    if not design:
+        notes.append("No column of lines was found, so none is ranked or held out; name it with --line.")
+    return notes

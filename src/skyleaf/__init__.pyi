@@ -5,6 +5,7 @@ from .version import __version__ as __version__
 from .viewer.server import view as view
 from .workflows.bands import bands as bands
 from .workflows.calibrate import calibrate as calibrate
+from .workflows.corrected import corrected as corrected
 from .workflows.demo import demo as demo
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export

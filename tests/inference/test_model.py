@@ -65,12 +65,13 @@ def test_cuda_without_a_device_is_refused():
 
 def test_cells_that_agree_give_one_crown():
     logits, shape = np.full((2, 8, 8), -9.0), np.zeros((2 + rays.RAYS, 8, 8))
+    maps = np.zeros((2, 16, 16), np.float32)
     logits[1, 3, 3:5] = 2, 1
     shape[0, 3, 3:5] = 0.25, -0.25
-    found = rays.decode([logits, shape], CARD, 0.5)
+    found = rays.decode([logits, shape, maps], CARD, 0.5)
     assert (len(found), found.classes[0], found.scores[0]) == (1, 1, pytest.approx(0.8808, abs=1e-4))
     assert found.shapes[0].bounds == pytest.approx((16, 12, 48, 44))
-    assert len(rays.decode([logits, shape], CARD, 0.9)) == 0
+    assert len(rays.decode([logits, shape, maps], CARD, 0.9)) == 0
 
 
 def test_yolo_has_no_cap_on_trees():

@@ -12,7 +12,7 @@ from skyleaf.sources.labels import read_dataset
 from skyleaf.training import loop
 from skyleaf.training.attention import EMA
 from skyleaf.training.augment import ANY_SITE
-from skyleaf.training.crown_loss import crown_loss, ray_lengths, targets
+from skyleaf.training.crown_loss import crown_loss, pixel_targets, ray_lengths, targets
 from skyleaf.training.crown_paste import Paster
 from skyleaf.training.crown_views import View, Views, to_rings
 from skyleaf.training.split import split
@@ -50,10 +50,26 @@ def test_targets_decode_to_their_crowns_and_cost_least():
         [wanted.offset / wanted.radii.mean(axis=1, keepdims=True), np.log(wanted.radii / rays.UNIT_PX)]
     )
     outputs = [np.log(heat / (1 - heat)).reshape(1, 16, 16), shape.T.reshape(-1, 16, 16)]
+    outputs.append(np.full((2, 32, 32), -9.0, np.float32))
     found = sorted(rays.decode(outputs, CARD, 0.5).shapes, key=shapely.area)
     assert (shapely.area(shapely.symmetric_difference(found, crowns)) < 0.05 * shapely.area(crowns)).all()
-    logits, shape = (torch.tensor(output)[None] for output in outputs)
-    assert crown_loss((logits, shape), [view]) < 0.01 < crown_loss((logits, shape + 0.1), [view])
+    logits, shape, maps = (torch.tensor(output)[None] for output in outputs)
+    least = crown_loss((logits, shape, maps), [view])
+    for change in (0.2, -0.2):
+        assert crown_loss((logits, shape + change, maps), [view]) > least + 0.1
+        assert crown_loss((logits + 10 * change, shape, maps), [view]) > least + 0.1
+
+
+def test_round_radii_snap_to_the_edge_that_the_maps_show():
+    crown = shapely.box(40, 46, 88, 82)
+    view = View(np.zeros((128, 128, 3)), np.ones((128, 128), bool), to_rings(np.array([crown])), np.zeros(1))
+    wanted = pixel_targets(view)[:2].clip(0.01, 0.99)
+    centre, circle = np.array([[64.0, 64]]), np.full((1, rays.RAYS), 23.0)
+    radii = rays.snapped(centre, circle, np.log(wanted / (1 - wanted)).astype(np.float32))
+    before, after = (
+        shapely.Polygon(rays.outline_points(centre, each)[0]) ^ crown for each in (circle, radii)
+    )
+    assert after.area < before.area / 2
 
 
 def test_unlabelled_ground_is_not_taught(tmp_path):
@@ -61,7 +77,12 @@ def test_unlabelled_ground_is_not_taught(tmp_path):
     assert tile.known[200:300, 50:250].all()
     assert not tile.known[:, 315:].any()
     view = View(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), bool))
-    assert crown_loss((torch.full((1, 1, 8, 8), 5.0), torch.zeros(1, 34, 8, 8)), [view]) == 0
+    assert (
+        crown_loss(
+            (torch.full((1, 1, 8, 8), 5.0), torch.zeros(1, 34, 8, 8), torch.ones(1, 2, 16, 16)), [view]
+        )
+        == 0
+    )
 
 
 @pytest.mark.parametrize("pasted", [False, True])

@@ -44,6 +44,12 @@ def execute(task: Task, tiles: list[Tile], compute: Compute) -> Iterator[Iterato
         yield _in_order(running, map(submit, waiting))
 
 
+def warm_up(model: Model, compute: Compute) -> None:
+    """Start to compile the network for this computer's threads. A fault shows again when it is used."""
+    if not (compute.cluster or compute.workers):
+        ThreadPoolExecutor(1).submit(model.network, compute.device, default_streams())
+
+
 def _in_order(running: deque[Any], more: Iterable[Any]) -> Iterator[bytes]:
     while running:
         result = running.popleft().result()

@@ -14,7 +14,7 @@ from skyleaf.features.stands import diameter_m
 from skyleaf.inference.survey import Piece
 from skyleaf.paths import PathLike
 from skyleaf.report.files import write_csv, write_layer
-from skyleaf.sources.grid import Grid, reproject
+from skyleaf.sources.grid import Grid, Ground, reproject
 from skyleaf.sources.vectors import DEGREES
 
 AddColumns = Callable[[gpd.GeoDataFrame], gpd.GeoDataFrame]
@@ -59,26 +59,29 @@ class TreeWriter:
     def _table(self, pieces: Iterable[Piece]) -> gpd.GeoDataFrame:
         parts = [(p.found.shapes, p.found.scores, p.found.classes, p.at_edge) for p in pieces]
         shapes_m, scores, classes, at_edge = map(np.concatenate, zip(*parts, strict=True))
-        grid, areas = self._grid, shapely.area(shapes_m)
-        centres = grid.ground.from_metres(shapely.centroid(shapes_m))
+        ground = self._grid.ground
         columns = {
             "tree_id": np.arange(self._written, self.count) + 1,
             "label": pd.array(np.array(self._classes)[classes], "str"),
             "score": scores.round(3),
-            "area_m2": areas.round(4),
-            "diameter_m": diameter_m(areas).round(3),
-            "at_edge": at_edge,
+            **measurements(shapes_m, at_edge, ground),
         }
-        columns["x"], columns["y"] = (
-            shapely.get_coordinates(centres).round(9 if grid.crs and grid.crs.is_geographic else 3).T
-        )
-        if grid.crs and grid.crs.geodetic_crs:
-            columns["longitude"], columns["latitude"] = (
-                shapely.get_coordinates(reproject(centres, grid.crs, DEGREES)).round(8).T
-            )
         return gpd.GeoDataFrame(
-            columns, geometry=gpd.array.from_shapely(grid.ground.from_metres(shapes_m), grid.crs)
+            columns, geometry=gpd.array.from_shapely(ground.from_metres(shapes_m), ground.crs)
         )
+
+
+def measurements(shapes_m: np.ndarray, at_edge: np.ndarray, ground: Ground) -> dict[str, np.ndarray]:
+    """The columns of the trees' table that follow from their outlines, given in ground metres."""
+    crs, areas, centres = ground.crs, shapely.area(shapes_m), ground.from_metres(shapely.centroid(shapes_m))
+    columns = {"area_m2": areas.round(4), "diameter_m": diameter_m(areas).round(3), "at_edge": at_edge}
+    columns["x"], columns["y"] = (
+        shapely.get_coordinates(centres).round(9 if crs and crs.is_geographic else 3).T
+    )
+    if crs and crs.geodetic_crs:
+        degrees = shapely.get_coordinates(reproject(centres, crs, DEGREES))
+        columns["longitude"], columns["latitude"] = degrees.round(8).T
+    return columns
 
 
 def write_trees(trees: gpd.GeoDataFrame, folder: Path, append: bool) -> None:

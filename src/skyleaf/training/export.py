@@ -37,14 +37,13 @@ def to_int8(weights: bytes, examples: Sequence[np.ndarray], keep_float: Sequence
     Weights use seven bits, as eight overflow on CPUs without VNNI.
     """
     block_telemetry()
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF has it look for CUDA.
     import nncf
     import onnx
     from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
-
-    nncf.set_log_level(logging.ERROR)
-    nncf.disable_logging()
     from rich import get_console
 
+    nncf.disable_logging()
     with get_console().capture(), ignoring(""):  # NNCF draws progress bars unasked.
         quantised = nncf.quantize(
             onnx.load_from_string(weights),

@@ -25,6 +25,7 @@ from skyleaf.report import pictures
 from skyleaf.report.files import write_csv, write_layer
 from skyleaf.report.overview import Overview
 from skyleaf.report.page import Page
+from skyleaf.report.styles import style_layer
 from skyleaf.report.tree_files import AddColumns, TreeWriter, write_trees
 from skyleaf.sources.bands import BandChoice
 from skyleaf.sources.grid import Grid, reproject
@@ -103,8 +104,11 @@ class Surveyed:
             write_trees(trees, folder, append=False)
         ground = gpd.GeoDataFrame(geometry=[self.ground], crs=self.site.grid.crs)
         write_layer(ground, folder / "trees.gpkg", "surveyed")
+        style_layer(folder / "trees.gpkg", "trees", classes=self.site.model.card.classes)
+        style_layer(folder / "trees.gpkg", "surveyed")
         if self.plots is not None:
             write_layer(self.plots, folder / "trees.gpkg", "plots")
+            style_layer(folder / "trees.gpkg", "plots", caption="plot_id")
             write_csv(self.plots, folder / "plots.csv")
 
     def add_to(self, page: Page) -> None:

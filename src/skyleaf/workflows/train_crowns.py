@@ -31,6 +31,7 @@ def train_crowns(
     labelled_area: PathLike | None = None,
     gsd_m: float | None = None,
     bands: BandChoice = None,
+    point_radius_m: float | None = None,
     arch: str = DEFAULT_ARCH,
     start: PathLike | Model | None = None,
     outline_boxes: bool = False,
@@ -61,7 +62,14 @@ def train_crowns(
     first = None if fresh else Model.load(start, "crowns")
     settings["weights"] = weights_file and identify(weights_file)
     if not isinstance(data, Dataset):
-        data = read_dataset(data, labels=labels, labelled_area=labelled_area, gsd_m=gsd_m, bands=bands)
+        data = read_dataset(
+            data,
+            labels=labels,
+            labelled_area=labelled_area,
+            gsd_m=gsd_m,
+            bands=bands,
+            point_radius_m=point_radius_m,
+        )
     samples = run.split(data)
     model_gsd_m = suitable_gsd_m(samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else 0.1)
     card = Card(

@@ -21,6 +21,7 @@ def crowns(
     labelled_area: options.LabelledArea = None,
     gsd: options.Gsd = None,
     bands: options.Bands = None,
+    point_radius: options.PointRadius = None,
     arch: Annotated[
         str, typer.Option(help="mobilenetv4-rays, yolov8s-seg[-ema, -cbam, -eca] or yolov5s-seg.")
     ] = "mobilenetv4-rays",
@@ -48,6 +49,7 @@ def crowns(
             labelled_area=labelled_area,
             gsd_m=gsd,
             bands=bands,
+            point_radius_m=point_radius,
             arch=arch,
             start=start,
             outline_boxes=outline_boxes,

@@ -1,6 +1,7 @@
 """`skyleaf trees` and `skyleaf demo`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -26,6 +27,15 @@ def trees(
     bands: options.Bands = None,
     threshold: options.Threshold = None,
     plots: options.Plots = None,
+    biomass: Annotated[
+        Path | None, typer.Option(help="A model from 'skyleaf fit' on a calibration table.")
+    ] = None,
+    chm: Annotated[Path | None, typer.Option(help="A canopy height model, in metres.")] = None,
+    dsm: Annotated[Path | None, typer.Option(help="A surface model; with --dtm, in place of --chm.")] = None,
+    dtm: Annotated[Path | None, typer.Option(help="A terrain model.")] = None,
+    tree_group: Annotated[
+        str, typer.Option(help="angiosperm or gymnosperm, for Jucker's equation.")
+    ] = "angiosperm",
     device: options.Device = "cpu",
     workers: options.Workers = None,
     cluster: options.Cluster = None,
@@ -41,6 +51,11 @@ def trees(
             bands=bands,
             threshold=threshold,
             plots=plots,
+            biomass=biomass,
+            chm=chm,
+            dsm=dsm,
+            dtm=dtm,
+            tree_group=tree_group,
             compute=skyleaf.Compute(device, workers, cluster, checkpoints(out)),
             progress=True,
         ),

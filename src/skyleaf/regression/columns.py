@@ -13,6 +13,7 @@ from skyleaf.regression.inputs import is_text
 from skyleaf.sources.tables import find_column, first_column, is_id_name, name_key, name_words, numbers
 
 SITES = ("site", "site_id", "site_name", "location", "farm", "field", "study", "environment", "env")
+LABELS = ("an id", "a group", "a position")
 SPLITS = ("auto", "contiguous", "random", "shuffled")
 POSITIONS = (
     *(("lon", "lat"), ("longitude", "latitude"), ("long", "lat"), ("lng", "lat"), ("easting", "northing")),
@@ -59,6 +60,15 @@ def left_out(table: pd.DataFrame, target: str, reserved: Iterable[str | None] = 
             name: "the target in other units" for name in usable if _is_copy(table[name], table[target])
         }
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def split_folds(split: str, table: pd.DataFrame, target: str, source: object, seed: int = 0) -> Folds:
+    """The folds of one of the `SPLITS`."""
+    if split == "auto":
+        return default_folds(table, target, source, seed)
+    if split == "contiguous":
+        return Folds.contiguous(len(table))
+    return (Folds.random if split == "random" else Folds.shuffled)(len(table), seed)
 
 
 def default_folds(table: pd.DataFrame, target: str, source: object, seed: int = 0) -> Folds:

@@ -30,8 +30,8 @@ class TotalError(BaseModel):
 
 
 # `shared` of ReforesTree's six sites, and Jucker's errors on BAAD's harvests: python -m benchmarks.biomass.
-ASSUMED_SHARED = 0.6
-JUCKER_SHARED, JUCKER_LOG_SD = 1.2, 0.94
+ASSUMED_SHARED = 0.47
+JUCKER_SHARED, JUCKER_LOG_SD = 1.42, 0.94
 
 
 def between_sites(observed: np.ndarray, predicted: np.ndarray, site: np.ndarray) -> TotalError:

@@ -7,14 +7,15 @@ from collections import Counter
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.cells import is_word
+from skyleaf.sources.names import is_id_name
+from skyleaf.sources.text import encoding_of
 
 MAX_BYTES = 500_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _TOP_ROWS = 40
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average)\W*|合计|总计|平均", re.IGNORECASE)
 
@@ -64,7 +65,10 @@ def _workbook(path: Path, notes: list[str]) -> Rows:
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+            merges = path.suffix.lower() not in (".xlsb", ".ods")
+            sheets = {
+                name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges)) for name in names
+            }
     except CalamineError as error:
         raise SkyleafError(f"{path}: is not a readable workbook ({error}); save it again.") from error
     filled = {
@@ -74,6 +78,18 @@ def _workbook(path: Path, notes: list[str]) -> Rows:
     if len(filled) > 1:
         notes.append(f"{path.name} has {len(filled)} sheets; only '{name}' was read.")
     return filled.get(name, [])
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A sheet's cells. A label that is merged down several rows, such as a plot's, stands in each."""
+    rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
+    for (top, column), (bottom, _) in (sheet.merged_cell_ranges or []) if rows else []:
+        if top < min(bottom, len(rows)) and column < len(rows[top]):
+            is_id = any(is_id_name(row[column]) for row in rows[: min(top, _TOP_ROWS)])
+            if is_id or isinstance(rows[top][column], str):  # A mass must not be counted twice.
+                for row in rows[top + 1 : bottom + 1]:
+                    row[column] = rows[top][column]
+    return rows
 
 
 def _has_data(rows: Rows) -> bool:
@@ -87,10 +103,8 @@ def _as_text(cell: object) -> str:
 
 
 def _text(path: Path) -> tuple[Rows, str]:
-    from charset_normalizer import from_bytes
-
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded).rstrip("\x1a")):
+    encoding = encoding_of(data := path.read_bytes())
+    if encoding is None or "\0" in (text := data.decode(encoding).strip("\ufeff\x1a")):
         raise SkyleafError(f"{path}: is not a text table; save it as CSV UTF-8 or as .xlsx.")
     text = re.sub(r'\A"?sep=.[^\r\n]*', "", text)
     try:

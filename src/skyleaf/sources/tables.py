@@ -2,11 +2,11 @@
 
 import difflib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,12 @@ import pandas as pd
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.sources import cells
+from skyleaf.sources.identity import identify
+from skyleaf.sources.names import is_id_name as is_id_name
+from skyleaf.sources.names import name_key as name_key
+from skyleaf.sources.names import name_words as name_words
 from skyleaf.sources.sheets import Sheet, read_sheet
 
-_ID_WORDS = {"id", "ids", "fid", "gid", "uid", "uuid", "objectid", "code", "key", "tag", "no", "nr"}
-_ID_NAMES = re.compile(
-    r"(plot|subplot|quadrat|tree|stem|plant|sample|entry|line|site|block|rep|trial|record|obs|cell|tile|row)"
-    r"(id|no|num|number|index|name)?|name|index|idx|serial|编号|序号"
-)
 _GUARDED = re.compile(r"'[=+\-@\t\r]")
 
 
@@ -43,22 +42,15 @@ def read_table(path: PathLike) -> pd.DataFrame:
     return table
 
 
-def name_key(name: object) -> str:
-    """A name without its letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
-
-
-def name_words(name: object) -> list[str]:
-    """The words of a column's name, in lower case: `PlotID` and `plot id` both give plot, id."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())
-
-
-def is_id_name(name: object) -> bool:
-    """Whether a column's name says that it identifies rows, and measures nothing."""
-    words = name_words(name)
-    return bool(words) and (
-        words[-1] in _ID_WORDS or words[0] == "id" or bool(_ID_NAMES.fullmatch("".join(words)))
-    )
+def load_table(table: PathLike | pd.DataFrame) -> tuple[pd.DataFrame, str, dict[str, Any]]:
+    """A table or its file as rows counted from 0, its name for messages, and what identifies it."""
+    if isinstance(table, pd.DataFrame):
+        return (
+            pd.DataFrame(table).rename(columns=str).reset_index(drop=True),
+            "The table",
+            {"rows": len(table)},
+        )
+    return read_table(table), str(table), identify(table)
 
 
 def first_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:
@@ -138,7 +130,7 @@ def join(
         raise SkyleafError(
             f"{sources[1]}: has several rows for {on[1]} {listed(repeated)}; keep one of each."
         )
-    rows = _matching_rows(ours, theirs)
+    rows = matching_rows(ours, theirs)
     if len(rows) and (rows < 0).all():
         raise SkyleafError(
             f"{sources[1]}: no value of '{on[1]}' ({listed(theirs, 3)}) is in '{on[0]}' of {sources[0]} "
@@ -156,7 +148,9 @@ def join(
     return Join(pd.concat([left, added], axis=1), rows >= 0, left_only, right_only, notes)
 
 
-def _matching_rows(ours: list[str], theirs: list[str]) -> np.ndarray:
+def matching_rows(ours: list[str], theirs: list[str]) -> np.ndarray:
+    """For each of our ids, its index among theirs or -1, by the rule of `join`."""
+
     def loose(text: str) -> str:
         return re.sub(r"^0+(?=\d)", "", name_key(text))
 

@@ -1,0 +1,28 @@
+"""The names of columns, as people vary them."""
+
+import re
+import unicodedata
+
+_ID_WORDS = {"id", "ids", "fid", "gid", "uid", "uuid", "objectid", "code", "key", "tag", "no", "nr"}
+_ID_NAMES = re.compile(
+    r"(plot|subplot|quadrat|tree|stem|plant|sample|entry|line|site|block|rep|trial|record|obs|cell|tile|row)"
+    r"(id|no|num|number|index|name)?|name|index|idx|serial|编号|序号"
+)
+
+
+def name_key(name: object) -> str:
+    """A name without its letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def name_words(name: object) -> list[str]:
+    """The words of a column's name, in lower case: `PlotID` and `plot id` both give plot, id."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())
+
+
+def is_id_name(name: object) -> bool:
+    """Whether a column's name says that it identifies rows, and measures nothing."""
+    words = name_words(name)
+    return bool(words) and (
+        words[-1] in _ID_WORDS or words[0] == "id" or bool(_ID_NAMES.fullmatch("".join(words)))
+    )

@@ -1,0 +1,228 @@
+"""`skyleaf calibrate`: field biomass and surveyed crowns, summed over the same ground."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import shapely
+
+from skyleaf.errors import SkyleafError
+from skyleaf.features.cells import Cells, members, stand_table
+from skyleaf.paths import PathLike, Paths, as_list
+from skyleaf.regression.allometry import parse_choices
+from skyleaf.regression.census import census_outline, plot_of_rows
+from skyleaf.regression.field import Field, read_field
+from skyleaf.report.calibration_page import calibration_page
+from skyleaf.report.files import write_csv, write_layer
+from skyleaf.report.page import Page
+from skyleaf.report.result import Result
+from skyleaf.sources.geometry import clipped, extent
+from skyleaf.sources.grid import reproject
+from skyleaf.sources.identity import identify
+from skyleaf.sources.tables import listed
+from skyleaf.sources.vectors import DEGREES, place, read_plots
+from skyleaf.workflows.calibration_site import CalibrationSite
+
+COVERED = 0.95
+
+
+@dataclass(repr=False)
+class Calibrated(Result):
+    """`table` has a row for each plot or cell that both the field work and a survey cover."""
+
+    command = "calibrate"
+    table: gpd.GeoDataFrame
+
+    def headline(self) -> str:
+        summary = self.summary
+        done = f"{summary['plot_count']:,} plots, from {summary['field_rows_used']:,} field rows."
+        return " ".join([done, *summary["notes"]])
+
+    def write(self, folder: Path) -> None:
+        write_csv(self.table, folder / "calibration.csv")
+        write_layer(self.table, folder / "calibration.gpkg", "plots")
+
+    def page(self) -> Page:
+        return calibration_page(self.summary, self.table)
+
+
+def calibrate(
+    surveys: Paths,
+    field: PathLike,
+    *,
+    plots: PathLike | None = None,
+    cell_m: float | None = None,
+    equations: str | Iterable[str] | Mapping[str, str] = (),
+    columns: Mapping[str, str] | None = None,
+    crs: str | None = None,
+) -> Calibrated:
+    """Make the table on which `fit` calibrates biomass, from `trees` results and a field table.
+
+    The units are the `plots` (by default those of each survey), or grid cells of `cell_m` within them or
+    round the stems. `equations` are `[GROUP=]NAME or FORMULA`; `columns` name the field table's by role.
+    """
+    if cell_m is not None and not 0 < cell_m < math.inf:
+        raise SkyleafError(f"--cell {cell_m}: give the cells' side in metres, such as 20.")
+    choices = parse_choices([equations] if isinstance(equations, str) else equations)
+    measured, folders = read_field(field, choices, columns or {}), as_list(surveys)
+    if not measured.has_positions and (cell_m or "plot" not in measured.columns):
+        raise SkyleafError(
+            f"{field}: has no positions{'' if cell_m else ' and no plot ids'}; "
+            "name their columns with --column "
+            "x=NAME and y=NAME, or use plots and --column plot=NAME."
+        )
+    pairing = _Pairing(measured, field, _field_crs(measured, crs), list(measured.notes))
+    parts = [pairing.table(CalibrationSite.open(folder), plots, cell_m) for folder in folders]
+    if not sum(map(len, parts)):
+        raise SkyleafError(
+            f"{field}: no plot or cell has both field data and a survey. {' '.join(pairing.notes)}"
+        )
+    table = pd.concat(
+        [part.to_crs(parts[0].crs) if part.crs and parts[0].crs else part for part in parts if len(part)],
+        ignore_index=True,
+    )
+    if len(unused := np.flatnonzero(~pairing.used & measured.rows["mass"].notna()) + 1):
+        pairing.notes.append(
+            f"{len(unused):,} field rows are in no usable plot: data rows {listed(unused, 30)}."
+        )
+    summary = {
+        "plot_count": len(table),
+        "site_count": table["site"].nunique(),
+        "field_rows": len(measured.rows),
+        "field_rows_used": int(pairing.used.sum()),
+        "agb_kg": table["agb_kg"].sum(),
+        "field_columns": measured.columns,
+        "equations": sorted(set(measured.rows["equation"][pairing.used])),
+        "notes": pairing.notes,
+        "settings": {"cell_m": cell_m, "equations": choices, "crs": crs},
+        "inputs": {
+            "surveys": [identify(Path(folder, "trees.gpkg")) for folder in folders],
+            "field": identify(field),
+            "plots": plots and identify(plots),
+        },
+    }
+    return Calibrated(summary, table)
+
+
+@dataclass
+class _Pairing:
+    """Pairs one field table with survey after survey; no field row is `used` twice."""
+
+    field: Field
+    source: PathLike
+    crs: pyproj.CRS | None
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        self.used = np.zeros(len(self.field.rows), bool)
+
+    def table(
+        self, survey: CalibrationSite, plots: PathLike | None, cell_m: float | None
+    ) -> gpd.GeoDataFrame:
+        ground, points = survey.grid.ground, self._points_m(survey)
+        outlines = read_plots(plots, survey.grid) if plots else None if cell_m else survey.plots()
+        shapes = None if outlines is None else ground.to_metres(outlines.geometry.to_numpy())
+        if cell_m:
+            shapes = _whole_cells(survey, shapes, points, cell_m)
+            ids = [f"{survey.name}-{number + 1}" for number in range(len(shapes))]
+            unit = plot_of_rows(self.field.rows.assign(plot=""), points, ids, shapes, self.source)
+        else:
+            ids = outlines["plot_id"].tolist()  # type: ignore[index]
+            unit = plot_of_rows(self.field.rows, points, ids, shapes, self.source)
+        if not len(shapes):
+            self.notes.append(f"No cell lies on both {survey.name} and the stems; try a smaller --cell.")
+        if (unit < 0).all():
+            self.notes.append(self._mismatch(survey, points, ids))
+        areas, seen_m2 = shapely.area(shapes), shapely.area(clipped(shapes, survey.ground_m))
+        plot, tree = members(shapes, survey.centres_m)
+        crowns = stand_table(survey.trees.iloc[tree], plot, np.maximum(seen_m2, 1e-9), areas)
+        table = pd.concat(
+            [self._labels(survey, ids, shapes, unit), crowns.round(4), self._masses(unit, areas, ids)], axis=1
+        )
+        faults = {
+            f"are under {COVERED:.0%} surveyed": (seen_m2 < COVERED * areas),
+            "were taken from an earlier survey": np.isin(table.index, unit[self.used]),
+            "have no field rows (a row with a mass of 0 marks a bare plot)": (table["stem_count"] == 0)
+            & (not cell_m),
+            "have mostly unmeasured stems": table["stems_unmeasured"] > table["stem_count"] / 2,
+        }
+        keep = np.ones(len(table), bool)
+        for fault, flags in faults.items():
+            if len(names := table["plot_id"][flags & keep & (seen_m2 > 0)]):
+                self.notes.append(
+                    f"{len(names):,} plots of {survey.name} {fault} and are left out: {listed(names, 30)}."
+                )
+            keep &= ~np.asarray(flags)
+        keep &= (unit >= 0).any()
+        self.used |= np.isin(unit, np.flatnonzero(keep)) & self.field.rows["mass"].notna().to_numpy()
+        return gpd.GeoDataFrame(table, geometry=ground.from_metres(shapes), crs=survey.grid.crs)[keep]
+
+    def _points_m(self, survey: CalibrationSite) -> np.ndarray:
+        """The field rows' positions; None where they have none."""
+        xy = self.field.rows[["x", "y"]].to_numpy()
+        known, points = np.isfinite(xy).all(axis=1), np.full(len(xy), None)
+        points[known] = survey.grid.ground.to_metres(place(shapely.points(xy[known]), self.crs, survey.grid))
+        return np.where(np.isfinite(shapely.bounds(points)).all(axis=1), points, None)
+
+    def _labels(
+        self, survey: CalibrationSite, ids: list[str], shapes: np.ndarray, unit: np.ndarray
+    ) -> pd.DataFrame:
+        sites = self.field.rows["site"].replace("", None).groupby(unit).first().drop(-1, errors="ignore")
+        usual = sites.mode().iloc[0] if sites.count() else survey.name
+        labels = pd.DataFrame({"plot_id": ids, "site": sites.reindex(range(len(ids))).fillna(usual)})
+        centres, crs = survey.grid.ground.from_metres(shapely.centroid(shapes)), survey.grid.crs
+        is_placed = crs and crs.geodetic_crs
+        xy = shapely.get_coordinates(reproject(centres, crs, DEGREES) if is_placed else centres).round(7)
+        return labels.join(pd.DataFrame(xy, columns=["longitude", "latitude"] if is_placed else ["x", "y"]))
+
+    def _masses(self, unit: np.ndarray, areas_m2: np.ndarray, ids: list[str]) -> pd.DataFrame:
+        rows = self.field.rows[unit >= 0].groupby(unit[unit >= 0])
+        count, weighed, mass = (
+            each.reindex(range(len(ids)), fill_value=0)
+            for each in (rows.size(), rows["mass"].count(), rows["mass"].sum())
+        )
+        if self.field.unit.per_ha and (count > 1).any():
+            raise SkyleafError(
+                f"{self.source}: has several masses per hectare for plot {ids[count.argmax()]}; "
+                "keep one a plot."
+            )
+        kg = self.field.unit.to_kg(mass.to_numpy(), areas_m2)
+        equations = rows["equation"].agg(lambda texts: "; ".join(sorted(set(texts) - {""})))
+        table = {"stem_count": count, "stems_unmeasured": count - weighed, "agb_kg": kg.round(4)}
+        return pd.DataFrame(table).assign(agb_t_ha=(kg / areas_m2 * 10).round(4), equation=equations)
+
+    def _mismatch(self, survey: CalibrationSite, points: np.ndarray, ids: list[str]) -> str:
+        if not self.field.has_positions:
+            own = listed(self.field.rows["plot"].unique(), 4)
+            return f"Its plots are {own}, and {survey.name}'s {listed(ids, 4)}."
+        return (
+            f"The field positions span {extent(survey.grid.ground.from_metres(points))}, and {survey.name} "
+            f"{extent(survey.grid.footprint)}; check that x and y are not swapped, or give --crs."
+        )
+
+
+def _whole_cells(
+    survey: CalibrationSite, outlines: np.ndarray | None, points: np.ndarray, side_m: float
+) -> np.ndarray:
+    """The cells that lie on both the census and the survey."""
+    census = (
+        census_outline(shapely.get_coordinates(points)) if outlines is None else shapely.union_all(outlines)
+    )
+    shapes = Cells.over(census.intersection(survey.ground_m).buffer(0), side_m, join_slivers=False).shapes
+    return shapes[shapely.area(shapes) >= COVERED * side_m**2]
+
+
+def _field_crs(field: Field, given: str | None) -> pyproj.CRS | None:
+    """None stands for the survey's own, or for degrees if the numbers can only be those."""
+    if given is None:
+        is_degrees = field.columns.get("y", "").lower().startswith("lat")
+        return DEGREES if is_degrees and not (field.rows["y"].abs() > 90).any() else None
+    try:
+        return pyproj.CRS(given)
+    except pyproj.exceptions.CRSError:
+        raise SkyleafError(f"--crs {given}: is not a known CRS; give a code such as EPSG:32717.") from None

@@ -75,8 +75,8 @@ def test_broken_missing_and_repeated_files_are_listed_and_the_rest_goes_on(tmp_p
 def test_the_same_names_in_two_folders_make_two_stacks(tmp_path):
     for folder in ("100FPLAN", "101FPLAN"):
         cameras.p4m(tmp_path / "DCIM" / folder, 1, SCENE)
-    table = skyleaf.frames(tmp_path / "DCIM", make_stacks=False).frames
-    assert table["capture"].tolist() == ["DJI_0011", "DJI_0011-2"]
+    table = skyleaf.frames(tmp_path / "DCIM").frames
+    assert table["stack"].tolist() == ["stacks/DJI_0011.tif", "stacks/DJI_0011-2.tif"]
     assert table["flight"].tolist() == ["DCIM/100FPLAN", "DCIM/101FPLAN"]
 
 

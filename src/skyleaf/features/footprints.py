@@ -39,7 +39,7 @@ def _row(capture: Capture) -> dict[str, Any]:
     frame, pose = capture.main, capture.main.pose
     attitude = pose.gimbal or pose.flight
     return {
-        "capture": capture.name,
+        "capture": capture.stem,
         "capture_id": frame.capture_id,
         "flight": capture.flight,
         "camera": frame.camera,

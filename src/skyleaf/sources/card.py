@@ -19,9 +19,10 @@ MAX_FILES = 500_000
 class Capture:
     """One release of the shutter: its spectral `frames`, blue to infrared, or else its one colour photo.
 
-    `name` is its first file's, made unique on the card; `flight` is the folder that it lies in.
+    `stem` is its first file's name, and `name` the same made unique; `flight` is the folder that it lies in.
     """
 
+    stem: str
     name: str
     flight: str
     frames: tuple[Frame, ...]
@@ -75,8 +76,8 @@ def read_card(folders: Paths) -> Card:
         if missing:
             card.problems.append(f"{first.path}: its capture has no {', '.join(missing)} band.")
         if frames or not seen[first.camera]:
-            name = _unique(first.path.stem, names)
-            card.captures.append(Capture(name, flights[first.capture_id], frames or (first,), missing))
+            stem, flight = first.path.stem, flights[first.capture_id]
+            card.captures.append(Capture(stem, _unique(stem, names), flight, frames or (first,), missing))
     if not card.captures:
         raise SkyleafError(f"{', '.join(as_list(folders))}: holds no usable capture. {card.problems[0]}")
     return card

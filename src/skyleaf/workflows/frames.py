@@ -35,7 +35,7 @@ class FramesResult(Result):
     captures: dict[str, tuple[Capture, Alignment]]
 
     def stack(self, capture: str, reduction: int = 1) -> Stack:
-        """The aligned bands of the capture with this name, `reduction` times smaller."""
+        """The aligned bands whose file in stacks/ has this name, `reduction` times smaller."""
         found, aligned = self.captures[capture]
         return stacks.stack(found, [frame.read(reduction) for frame in found.frames], aligned, reduction)
 

@@ -30,8 +30,8 @@ def current_trees(folder: PathLike, threshold: float = 0.0) -> gpd.GeoDataFrame:
 class Review:
     """A survey and its journal at one moment.
 
-    `changed` has a row for each tree that was looked at, rejected ones too, and `open` tells which of the
-    model's rows were not. On checked ground, a tree of the model's that has no mark is a rejected one.
+    `marks` has each tree that was looked at, and `rows` the model's row for it, if any; `open` tells which of
+    the model's rows nobody has looked at. On checked ground, such a tree counts as rejected.
     """
 
     def __init__(self, survey: SavedSurvey) -> None:
@@ -45,6 +45,18 @@ class Review:
         self.open = np.ones(len(survey.trees), bool)
         self.open[self.rows[self.rows != UNMATCHED]] = False
         self._reject_unmarked()
+        self.outlines = _outlines(self.marks)
+        self.is_rejected = np.array([mark.status == REJECTED for mark in self.marks], bool)
+
+    @cached_property
+    def index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.outlines)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The model's classes, then those that were typed in."""
+        typed = [mark.label for mark in self.marks if mark.status != REJECTED]
+        return list(dict.fromkeys([*self.survey.summary["counts_by_label"], *typed]))
 
     @cached_property
     def checked(self) -> shapely.Geometry:
@@ -54,13 +66,15 @@ class Review:
     @cached_property
     def trained(self) -> shapely.Geometry:
         """The ground that this survey's model was retrained on."""
-        digest = self.survey.summary["model"]["digest"]
+        return self.trained_by(self.survey.summary["model"]["digest"])
+
+    def trained_by(self, digest: str) -> shapely.Geometry:
         return shapely.union_all(_outlines([mark for mark in self._trained if mark.label == digest]))
 
     @cached_property
     def changed(self) -> gpd.GeoDataFrame:
-        """A row for each of `marks`. The model's other figures, such as heights, stay only with its outline."""
-        stored, outlines = self.survey.trees, _outlines(self.marks)
+        """A row for each of `marks`. The model's other figures stay only where its outline does."""
+        stored, outlines = self.survey.trees, self.outlines
         if not self.marks:
             return stored.empty.assign(review=pd.Series(dtype="str"))
         found = stored.features(self.rows[self.rows != UNMATCHED]).reindex(self.rows).reset_index(drop=True)
@@ -79,7 +93,7 @@ class Review:
 
     @cached_property
     def kept(self) -> gpd.GeoDataFrame:
-        return self.changed[self.changed["review"] != REJECTED]
+        return self.changed[~self.is_rejected]
 
     def shown(self, threshold: float) -> np.ndarray:
         """Which of the model's rows stand as they are."""
@@ -94,7 +108,7 @@ class Review:
             rows = self.rows_near(area)
             own = stored.features(rows[shown[rows]])
             own, kept = (table[table.intersects(area)] for table in (own, self.kept))
-        parts = [own.assign(review=UNCHECKED), kept]
+        parts = [own.assign(review=own.get("review", UNCHECKED)), kept]
         table = pd.concat([part for part in parts if len(part)] or parts[:1])
         return table.sort_values("tree_id", ignore_index=True)
 
@@ -104,7 +118,7 @@ class Review:
         return np.unique(np.concatenate([np.empty(0, int), *parts]))
 
     def _match(self) -> np.ndarray:
-        """The model's row for each mark: the closest pairs first, by the mark's outline or the model's earlier.
+        """The model's row for each mark, by the mark's `outline` or `found`, closest pairs first.
 
         A kept tree also stands for a part of itself that was found alone, which would else count twice.
         """

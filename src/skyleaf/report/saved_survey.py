@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,6 +15,7 @@ from skyleaf.report.folder import SUMMARY, read_summary
 from skyleaf.report.journal import Journal
 from skyleaf.report.stored_layer import StoredLayer
 from skyleaf.sources.grid import Ground, reproject
+from skyleaf.sources.raster import Raster
 from skyleaf.sources.vectors import DEGREES, read_features
 
 TREES = "trees.gpkg"
@@ -30,7 +32,7 @@ class SavedSurvey:
                 f"{folder}: holds the result of 'skyleaf {self.summary['command']}'; give the folder that "
                 "'skyleaf trees' or 'skyleaf health' wrote."
             )
-        self.trees = StoredLayer(self.folder / TREES, "trees")
+        self.trees = StoredLayer(self.folder / TREES, "trees", ["tree_id", "label", "score", "area_m2"])
         self.crs = self.trees.crs
         self.journal = Journal(self.folder, self.summary["inputs"]["rasters"], self.crs)
 
@@ -84,3 +86,16 @@ def holds_survey(folder: Path) -> bool:
         and (folder / SUMMARY).is_file()
         and read_summary(folder)["command"] != "export"
     )
+
+
+def source_rasters(folder: Path, summary: dict[str, Any]) -> list[Raster]:
+    """The rasters that a result was made from."""
+    paths = [source["path"] for source in summary["inputs"].get("rasters", [])]
+    if not paths:
+        raise SkyleafError(f"{folder}: was made without a mosaic; open its layers in QGIS.")
+    if lost := [path for path in paths if "://" not in path and not Path(path).exists()]:
+        raise SkyleafError(
+            f"{folder}: was made from {lost[0]}, which is no longer there; put it back, or run "
+            f"'skyleaf {summary['command']}' again into this folder, which keeps any corrections."
+        )
+    return [Raster(path, summary["settings"].get("gsd_m")) for path in paths]

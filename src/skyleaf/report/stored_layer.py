@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -16,6 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from skyleaf.errors import SkyleafError
 
 _BOX_IN_HEADER = "substr({}, 9, 32)"  # GeoPackage 1.3, section 2.1.3: min x, max x, min y, max y.
+_TYPES = {"i": "f8", "u": "f8", "f": "f8", "b": "?"}
 
 
 class StoredLayer:
@@ -25,33 +25,38 @@ class StoredLayer:
     file is never held open, so a rerun can replace it.
     """
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, needed: Sequence[str] = ()) -> None:
+        """The columns that are `needed` anyway are read in the same pass as the boxes."""
         self.path, self.name = path, name
         with self._reading():
             self.empty = pyogrio.read_dataframe(path, name, where="0")
             info = pyogrio.read_info(path, name)
         self.crs, self.columns = self.empty.crs, list(self.empty.columns.drop("geometry"))
         self._fid, self._geometry = _quoted(info["fid_column"]), _quoted(info["geometry_name"])
-        self._fids = np.array(self._select(self._fid), np.int64)
-        boxes = b"".join(self._select(_BOX_IN_HEADER.format(self._geometry)))
-        self.bounds = np.frombuffer(boxes, "<f8").reshape(-1, 4)[:, [0, 2, 1, 3]]
+        needed = [name for name in needed if name in self.columns]
+        wanted = {self._fid: "i8", _BOX_IN_HEADER.format(self._geometry): "V32"} | self._types(needed)
+        self._fids, boxes, *values = self._select(wanted)
+        self._columns = dict(zip(needed, values, strict=True))
+        self.bounds = boxes.view("<f8").reshape(-1, 4)[:, [0, 2, 1, 3]]
         self._by_left = np.argsort(self.bounds[:, 0])
         self._sorted = np.ascontiguousarray(self.bounds[self._by_left].T)
         self._widest = (self.bounds[:, 2] - self.bounds[:, 0]).max(initial=0)
-        self._columns: dict[str, np.ndarray] = {}
+        self._categories: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def __len__(self) -> int:
         return len(self._fids)
 
-    def is_numeric(self, column: str) -> bool:
-        return self.empty[column].dtype.kind in "iuf"
-
     def column(self, name: str) -> np.ndarray:
-        """Floats with NaN where there is no value, or else objects."""
+        """Floats with NaN where there is no value, booleans, or else objects."""
         if name not in self._columns:
-            values = np.array(self._select(_quoted(name)), float if self.is_numeric(name) else object)
-            self._columns[name] = values.astype(bool) if self.empty[name].dtype == bool else values
+            self._columns[name] = self._select(self._types([name]))[0]
         return self._columns[name]
+
+    def categories(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's index into the column's distinct values, and those."""
+        if name not in self._categories:
+            self._categories[name] = pd.factorize(self.column(name), use_na_sentinel=False)
+        return self._categories[name]
 
     def meeting(self, bounds: Sequence[float]) -> np.ndarray:
         """The rows whose boxes meet a box."""
@@ -81,15 +86,19 @@ class StoredLayer:
                 pd.Index(rows)
             )
 
-    def _select(self, expression: str) -> list[Any]:
+    def _types(self, columns: Sequence[str]) -> dict[str, str]:
+        return {_quoted(name): _TYPES.get(self.empty[name].dtype.kind, "O") for name in columns}
+
+    def _select(self, types: dict[str, str]) -> list[np.ndarray]:
         """Rows without an outline, which editing in a GIS can leave, are passed over."""
         query = (
-            f"SELECT {expression} FROM {_quoted(self.name)} WHERE length({self._geometry}) > 49 "
+            f"SELECT {', '.join(types)} FROM {_quoted(self.name)} WHERE length({self._geometry}) > 49 "
             f"ORDER BY {self._fid}"
         )
         uri = f"{self.path.resolve().as_uri()}?mode=ro"
         with self._reading(), closing(sqlite3.connect(uri, uri=True)) as database:
-            return [value for (value,) in database.execute(query)]
+            rows = np.fromiter(database.execute(query), list(types.items()))
+        return [rows[expression].copy() for expression in types]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -97,7 +106,8 @@ class StoredLayer:
             yield
         except (sqlite3.Error, DataLayerError, DataSourceError) as error:
             raise SkyleafError(
-                f"{self.path}: its layer '{self.name}' is missing or damaged; run the command that wrote it again."
+                f"{self.path}: its layer '{self.name}' is missing or damaged; "
+                "run the command that wrote it again."
             ) from error
 
 

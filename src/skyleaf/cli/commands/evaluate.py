@@ -1,5 +1,6 @@
 """`skyleaf evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,10 @@ def evaluate(
     gsd: options.Gsd = None,
     bands: options.Bands = None,
     threshold: options.Threshold = None,
+    point_radius: options.PointRadius = None,
+    points: Annotated[
+        Path | None, typer.Option(help="GPS points of trees, from the ground, in place of labels.")
+    ] = None,
 ) -> None:
     """Score a model on labelled imagery, and show its worst errors."""
     run(
@@ -36,5 +41,7 @@ def evaluate(
             gsd_m=gsd,
             bands=bands,
             threshold=threshold,
+            point_radius_m=point_radius,
+            points=points,
         ),
     )

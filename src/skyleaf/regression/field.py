@@ -125,6 +125,7 @@ def _measure(table: pd.DataFrame, column: str, role: str, path: PathLike) -> np.
 
 def _apply_equations(
     rows: pd.DataFrame,
+    table: pd.DataFrame,
     chosen: Mapping[str, Equation],
     columns: dict[str, str],
     unit: MassUnit,

@@ -1,4 +1,4 @@
-"""Plot traits of the Bison-Fly wheat trial against its authors' table, and yield with whole lines held out."""
+"""The Bison-Fly wheat trial's traits against its authors' table, and yield with whole lines held out."""
 
 import tempfile
 from pathlib import Path

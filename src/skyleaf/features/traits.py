@@ -19,13 +19,17 @@ NEIGHBOURS = 4
 _AS_NEAR = 1.02
 
 
-def measure(spectra: Spectra, plots: np.ndarray, indices: Indices, stats: Sequence[str]) -> pd.DataFrame:
+def measure(
+    spectra: Spectra, plots: np.ndarray, indices: Indices, stats: Sequence[str] | None
+) -> pd.DataFrame:
     """A row a plot: `COVERAGE`, `stats` of each band and index, `cover`, and index means over canopy alone.
 
+    Without `stats`, bands get their mean and SD, and indices their mean.
     The mean of NDVI is called `ndvi`, its other statistics `ndvi_sd` and so on, and `ndvi_canopy`.
     """
     labels, count = list(band_labels(spectra).values()), len(plots)
-    tallies = {name: zonal.Tally(count, stats) for name in (*labels, *indices.formulas)}
+    tallies = {name: zonal.Tally(count, stats or ("mean", "sd")) for name in labels}
+    tallies |= {name: zonal.Tally(count, stats or ("mean",)) for name in indices.formulas}
     masked: dict[str, zonal.Tally] = defaultdict(lambda: zonal.Tally(count))
     cover, pixels, blanks = zonal.Tally(count), np.zeros(count, int), np.zeros(count, int)
     for batch in zonal.batches(spectra, plots, [band.number for band in spectra.good]):

@@ -18,7 +18,7 @@ _UNITS = {
     "kg/ha": r"kg(per)?(ha|hm)",
     "t/ha": r"(t|tons?|tonnes?)(per)?(ha|hm)(1|2|²)?$",
 }
-_GRADES = {"low": "low|低", "mid": "mid|medium|中", "high": "high|高"}
+_GRADES = {"low": "(?<![a-z])low|低", "mid": "mid|medium|中", "high": "high|高"}
 
 
 @dataclass(frozen=True)

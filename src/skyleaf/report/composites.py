@@ -24,7 +24,7 @@ def picture(cube: Raster, numbers: Sequence[int]) -> np.ndarray:
 
 
 def write(planes: Planes, path: Path) -> None:
-    """An 8-bit GeoTIFF of three (raster, band number), on the first one's grid, masked where any lacks data."""
+    """An 8-bit GeoTIFF of three (raster, band number), on the first one's grid, with a mask of no data."""
     base, planes = planes[0][0], planes[::-1]
     smalls = (_thumbnail(raster, [number]) for raster, number in planes)
     limits, grid = np.hstack([percentiles(small.values, small.valid) for small in smalls]), base.grid

@@ -15,9 +15,8 @@ import numpy as np
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.bands import Band
-from skyleaf.sources.raw import Axes, Cube, Layout, Plane
+from skyleaf.sources.raw import FEW_BANDS, Axes, Cube, Layout, Plane
 
-_FEW_BANDS = 16
 _SLAB_BYTES = 64 << 20
 _FAULTS = (ValueError, TypeError, IndexError, EOFError, OSError, SyntaxError, tokenize.TokenError, zlib.error)
 
@@ -56,7 +55,7 @@ def _layout(array: np.memmap, file: Path, path: Path) -> Layout:
 
 def _bands_first(first: int, second: int, third: int) -> bool:
     """As rasterio saves them: a few planes, or square ones."""
-    return min(second, third) > _FEW_BANDS and first != second and (first <= _FEW_BANDS or second == third)
+    return min(second, third) > FEW_BANDS and first != second and (first <= FEW_BANDS or second == third)
 
 
 @cache

@@ -22,11 +22,11 @@ from skyleaf.sources import cubes
 from skyleaf.sources.bands import Band, colour_name
 from skyleaf.sources.georeference import PHOTO_TRANSFORM, read_grid
 from skyleaf.sources.grid import Grid
+from skyleaf.sources.raw import FEW_BANDS
 from skyleaf.sources.windows import Window, cover
 
 MAX_SIDE_PX = 1_000_000
 MAX_BANDS = cubes.MAX_BANDS
-_FEW_BANDS = 16
 _CACHE_BYTES = (48 << 20, 400 << 20)
 _WINDOW_PX, _WINDOW_BYTES = 1 << 19, 16 << 20
 _LARGEST_BLOCK = 8  # In windows; a larger block is read in parts.
@@ -129,7 +129,7 @@ class Raster:
         if self._layout and not self._alpha:
             indices = picks(window or Window(0, 0, self.grid.width, self.grid.height), shape)
             values = self._layout.read(np.array(numbers) - 1, *indices)
-            values = np.ascontiguousarray(values) if len(numbers) <= _FEW_BANDS else values
+            values = np.ascontiguousarray(values) if len(numbers) <= FEW_BANDS else values
             return Pixels(values, self._without_nodata(values, np.ones(values.shape[1:], bool)))
         with self.dataset(level) as dataset:
             window = window or Window(0, 0, dataset.width, dataset.height)

@@ -16,6 +16,7 @@ from skyleaf.sources.bands import Band
 Axes = tuple[int, int, int]
 # Bands (0), rows (1) and columns (2), from the axis that changes slowest in the file.
 ORDERS: dict[str, Axes] = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
+FEW_BANDS = 16  # More make a cube.
 _MAPPED_BYTES = 32 << 20  # Mapped pages count as the process's memory, so a file is mapped in parts.
 
 

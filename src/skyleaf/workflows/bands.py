@@ -80,7 +80,7 @@ class BandSelection(Result):
         if self.comparison is not None:
             page.heading("On held-out fields").text(
                 "Each method chose its bands, and a Gaussian classifier was fitted, without the fields that "
-                f"were then scored. Classes with several fields: {listed(self.summary['compared_classes'], 30)}."
+                f"were then scored. Classes compared: {listed(self.summary['compared_classes'], 30)}."
             ).table(self.comparison)
         page.heading("Ranking").table(self.ranking, 20).heading("Bands")
         nm = self.bands.set_index("band")["wavelength_nm"]

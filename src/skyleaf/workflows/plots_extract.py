@@ -84,7 +84,7 @@ def plots_extract(
     dates: str | Sequence[str] | None = None,
     indices: Formulas = (),
     canopy: str | None = None,
-    stats: str | Sequence[str] = "mean,sd",
+    stats: str | Sequence[str] | None = None,
     neighbours: bool = True,
     buffer_m: float = 0.0,
     dsm: Paths = (),

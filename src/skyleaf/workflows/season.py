@@ -32,7 +32,7 @@ class Recipe:
 
     indices: Formulas = ()
     canopy: str | None = None
-    stats: str | Sequence[str] = "mean,sd"
+    stats: str | Sequence[str] | None = None
     neighbours: bool = True
     buffer_m: float = 0.0
     ground: PathLike | None = None
@@ -66,7 +66,11 @@ class Season:
     """Flights to measure by one recipe. Plots are given in the coordinates of `grid`, the first raster's."""
 
     def __init__(self, flights: list[Flight], sensor: Sensor, recipe: Recipe) -> None:
-        self.sensor, self.recipe, self._stats = sensor, recipe, _checked(recipe.stats)
+        self.sensor, self.recipe, self._stats = (
+            sensor,
+            recipe,
+            _checked(recipe.stats) if recipe.stats else None,
+        )
         self.days = _open(flights, sensor, parse_named(recipe.indices), recipe.canopy)
         self._bare = _surface(recipe.ground) if recipe.ground else None
         if self._bare and not any(day.surface for day in self.days):

@@ -28,6 +28,8 @@ from skyleaf.report.styles import style_layer
 from skyleaf.sources import trial, vectors
 from skyleaf.sources.flights import find_flights
 from skyleaf.sources.labels.layers import AREA_LAYER
+from skyleaf.sources.raster import Raster
+from skyleaf.sources.raw import FEW_BANDS
 from skyleaf.sources.spectra import Sensor
 from skyleaf.sources.tables import listed
 from skyleaf.workflows import yield_labels, yield_scores
@@ -142,7 +144,7 @@ def yields(
     `rival`, a segmentation network is trained too, and scored on the same held-out plots.
     """
     harvest, rule = harvest or Harvest(), Rule(method)
-    season = Season(find_flights(rasters), Sensor.of(bands), Recipe(buffer_m=buffer_m))
+    season = _season(rasters, Sensor.of(bands), buffer_m)
     if rival and len(season.band_columns()) < 3:
         raise SkyleafError(f"{season.rasters[0].name}: the network needs three bands; leave out --minutes.")
     source = harvest.table or plots or harvest.labels or ""
@@ -205,6 +207,15 @@ def yields(
         "inputs": season.inputs(plots=plots, table=harvest.table, labels=harvest.labels),
     }
     return Yields(summary, table, lines, comparison, traits, fit, season)
+
+
+def _season(rasters: Paths, sensor: Sensor, buffer_m: float) -> Season:
+    """A cube's mean spectra already outnumber a trial's plots, so it gets no SDs or neighbours' means."""
+    flights = find_flights(rasters)
+    is_cube = any(len(Raster(flight.mosaic).bands) > FEW_BANDS for flight in flights if flight.mosaic)
+    return Season(
+        flights, sensor, Recipe(stats="mean" if is_cube else None, neighbours=not is_cube, buffer_m=buffer_m)
+    )
 
 
 def _read(

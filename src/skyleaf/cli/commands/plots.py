@@ -67,7 +67,9 @@ def extract(
         list[str] | None, typer.Option(help='A formula such as "sr=nir/red"; may be repeated.')
     ] = None,
     canopy: Annotated[str | None, typer.Option(help='What is not soil, such as "ndvi > 0.5".')] = None,
-    stats: Annotated[str, typer.Option(help="Any of mean, sd, min, max, median, p0 to p100.")] = "mean,sd",
+    stats: Annotated[
+        str | None, typer.Option(help="Beside the mean: sd, min, max, median, p0 to p100.")
+    ] = None,
     neighbours: Annotated[bool, typer.Option(help="Add each trait's mean over the nearest plots.")] = True,
     buffer: shared.Buffer = 0,
     dsm: Annotated[

@@ -41,4 +41,11 @@ def test_the_squares_cover_the_ground_once(side_m, apart_m):
     squares = list(random_squares(ground, side_m))
     assert shapely.area(squares).sum() == pytest.approx(ground.area, rel=2e-3)
     assert shapely.union_all(squares).area == pytest.approx(shapely.area(squares).sum())
-    assert squares == list(random_squares(ground, side_m))
+
+
+def test_the_order_is_even_and_outlives_a_change_of_the_edge():
+    squares = list(random_squares(shapely.box(0, 0, 400, 400), 10))
+    first = shapely.get_coordinates(shapely.centroid(squares[:400]))
+    assert np.histogram2d(*first.T, 2)[0] == pytest.approx(np.full((2, 2), 100), abs=25)
+    moved = list(random_squares(shapely.box(0.3, 0.2, 399.9, 400), 10))
+    assert shapely.covers(squares, moved).all()

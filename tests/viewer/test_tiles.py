@@ -13,6 +13,7 @@ from skyleaf.sources.raster import Raster
 from skyleaf.viewer import imagery
 from skyleaf.viewer.frame import Frame, Tile
 from skyleaf.viewer.imagery import Mosaic
+from tests.pixel_models import BLUE, colour_model, forest
 from tests.scenes import LEAF, SOIL, squares
 from tests.support import ORIGIN, north_up, write_raster
 from tests.surveys import Client, write_survey
@@ -107,3 +108,20 @@ def test_trees_and_plots_are_coloured_by_any_column(client, scene):
         for column in columns:
             assert client.ask("state", colour=f"{layer}.{column}")["legend"]
             assert picture(client, f"overlay/-1/0/0?colour={layer}.{column}").any()
+
+
+def test_a_class_map_lies_on_its_mosaic(tmp_path):
+    mosaic = write_raster(tmp_path / "a.tif", forest([(100, 80, 30), (300, 200, 40, BLUE)]))
+    folder = skyleaf.segment(mosaic, model=colour_model("classes", ("crop", "weed"))).save(tmp_path / "out")
+    with skyleaf.view(folder) as viewer:
+        client = Client(viewer.url)
+        assert [client.ask("at", x=x, y=200)["class"] for x in (300, 100, -5)] == [
+            "weed",
+            "background",
+            "background",
+        ]
+        weed = list(bytes.fromhex(dict(client.ask("site")["classes"])["weed"][1:] + "ff"))
+        assert extent((picture(client, "classes/0/0/0") == weed).all(axis=2)) == [260, 160, 341, 241]
+        assert extent(picture(client, "classes/-1/0/0")[..., 3]) == pytest.approx([35, 25, 170, 120], abs=1)
+        with pytest.raises(ValueError, match="holds no trees"):
+            client.edit("reject", 1)

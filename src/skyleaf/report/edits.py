@@ -16,6 +16,7 @@ from skyleaf.report.saved_survey import SavedSurvey
 from skyleaf.scoring.matching import BOX, UNMATCHED, Pairs, Rule, assign, candidates
 
 UNCHECKED, REJECTED = "unchecked", "rejected"
+_OF_THE_OUTLINE = ["height_m", "agb_kg"]
 _PART = Rule("box", 0.15)
 
 
@@ -55,7 +56,7 @@ class Review:
     @cached_property
     def classes(self) -> list[str]:
         """The model's classes, then those that were typed in."""
-        typed = [mark.label for mark in self.marks if mark.status != REJECTED]
+        typed = [mark.label for mark in self.marks if mark.label and mark.status != REJECTED]
         return list(dict.fromkeys([*self.survey.summary["counts_by_label"], *typed]))
 
     @cached_property
@@ -73,15 +74,18 @@ class Review:
 
     @cached_property
     def changed(self) -> gpd.GeoDataFrame:
-        """A row for each of `marks`. The model's other figures stay only where its outline does."""
+        """A row for each of `marks`. A height or mass is dropped with the outline that it was measured in."""
         stored, outlines = self.survey.trees, self.outlines
         if not self.marks:
             return stored.empty.assign(review=pd.Series(dtype="str"))
         found = stored.features(self.rows[self.rows != UNMATCHED]).reindex(self.rows).reset_index(drop=True)
         same = shapely.equals_exact(found.geometry.to_numpy(), outlines)
-        table = pd.DataFrame(found.drop(columns="geometry"))[same].reindex(found.index)
+        table = pd.DataFrame(found.drop(columns="geometry"))
         for name, values in self.survey.measured(outlines).items():
-            table[name] = np.where(same, table[name], values).astype(values.dtype)
+            if name in table:
+                table[name] = np.where(same, table[name], values).astype(values.dtype)
+        for name in table.columns.intersection(_OF_THE_OUTLINE):
+            table[name] = table[name].where(same)
         new_ids = pd.Series([self.survey.last_id + (mark.key or 0) for mark in self.marks])
         table = table.assign(
             tree_id=found["tree_id"].fillna(new_ids).astype(int),

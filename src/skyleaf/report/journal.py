@@ -80,7 +80,7 @@ class Journal:
             ]
 
     def add(self, action: str, marks: Sequence[Mark]) -> list[int]:
-        """Store one step, whole or not at all, and return its marks' keys; those without one get a new one."""
+        """Store one step, whole or not at all, and return its marks' keys, which are new if None."""
         with self._open(write=True) as database:
             database.execute("UPDATE steps SET undone = 2 WHERE undone = 1")  # Past redoing.
             step = database.execute(

@@ -9,14 +9,15 @@ import numpy as np
 import shapely
 
 from skyleaf.errors import SkyleafError
-from skyleaf.features.stands import M2_PER_HA, diameter_m
+from skyleaf.features.stands import M2_PER_HA
 from skyleaf.paths import PathLike
 from skyleaf.report.folder import SUMMARY, read_summary
 from skyleaf.report.journal import Journal
 from skyleaf.report.stored_layer import StoredLayer
-from skyleaf.sources.grid import Ground, reproject
+from skyleaf.report.tree_files import measurements
+from skyleaf.sources.grid import Ground
 from skyleaf.sources.raster import Raster
-from skyleaf.sources.vectors import DEGREES, read_features
+from skyleaf.sources.vectors import read_features
 
 TREES = "trees.gpkg"
 _EDGE_M = 0.01
@@ -58,20 +59,12 @@ class SavedSurvey:
 
     @cached_property
     def last_id(self) -> int:
-        return int(np.nanmax(self.trees.column("tree_id"), initial=0))
+        return int(np.nanmax(self.trees.column("tree_id"), initial=self.summary.get("last_id", 0)))
 
     def measured(self, outlines: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of the trees' table that follow from outlines in map coordinates."""
         shapes_m = self.ground.to_metres(outlines)
-        areas, centres = shapely.area(shapes_m), self.ground.from_metres(shapely.centroid(shapes_m))
-        columns = {"area_m2": areas.round(4), "diameter_m": diameter_m(areas).round(3)}
-        columns["at_edge"] = shapely.dwithin(self._edge_m, shapes_m, _EDGE_M)
-        digits = 9 if self.crs and self.crs.is_geographic else 3
-        columns["x"], columns["y"] = shapely.get_coordinates(centres).round(digits).T
-        if "longitude" in self.trees.columns:
-            degrees = shapely.get_coordinates(reproject(centres, self.crs, DEGREES))
-            columns["longitude"], columns["latitude"] = degrees.round(8).T
-        return columns
+        return measurements(shapes_m, shapely.dwithin(self._edge_m, shapes_m, _EDGE_M), self.ground)
 
     @cached_property
     def _edge_m(self) -> shapely.Geometry:
@@ -90,7 +83,8 @@ def holds_survey(folder: Path) -> bool:
 
 def source_rasters(folder: Path, summary: dict[str, Any]) -> list[Raster]:
     """The rasters that a result was made from."""
-    paths = [source["path"] for source in summary["inputs"].get("rasters", [])]
+    inputs = summary["inputs"]
+    paths = [source["path"] for source in inputs.get("rasters", [inputs.get("raster")]) if source]
     if not paths:
         raise SkyleafError(f"{folder}: was made without a mosaic; open its layers in QGIS.")
     if lost := [path for path in paths if "://" not in path and not Path(path).exists()]:

@@ -21,9 +21,12 @@ def next_square(review: Review) -> tuple[shapely.Geometry, float] | None:
     """The first random square that is not yet checked as one, in map coordinates, and the grid's side."""
     survey, done = review.survey, [area for area in review.areas if area.side_m]
     side_m = done[0].side_m if done and done[0].side_m else _new_side_m(review)
-    taken = survey.ground.to_metres(shapely.union_all([review.trained, *(area.outline for area in done)]))
+    taken, trained = survey.ground.to_metres(
+        np.array([shapely.union_all([area.outline for area in done]), review.trained])
+    )
     for square in random_squares(survey.surveyed_m, side_m):
-        if square.difference(taken).area > _SLIVER * square.area:
+        is_new = square.difference(taken).area > square.area / 2
+        if is_new and square.difference(trained).area > _SLIVER * square.area:
             return survey.ground.from_metres(square), side_m
     return None
 

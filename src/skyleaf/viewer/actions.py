@@ -92,12 +92,13 @@ def _accepted(review: Review, rows: np.ndarray) -> list[Mark]:
 
 
 def _checked(review: Review, area: shapely.Geometry, threshold: float, side_m: float | None) -> list[Mark]:
-    """The area, and every tree that shows on it: together they say what is there, whatever a later model finds."""
+    """The area and the trees that show on it, which say what is there whatever a later model finds."""
     rows = review.rows_near(area)
     rows = rows[review.shown(threshold)[rows]]
     if len(rows) > MAX_CHECKED_TREES:
         raise SkyleafError(
-            f"That area holds some {len(rows):,} trees, and the limit is {MAX_CHECKED_TREES:,}; mark a smaller one."
+            f"That area holds some {len(rows):,} trees, and the limit is {MAX_CHECKED_TREES:,}; "
+            "mark a smaller one."
         )
     shapely.prepare(area)
     trees = [mark for mark in _accepted(review, rows) if area.intersects(mark.outline)]

@@ -97,7 +97,8 @@ def doubtful(session: Session, threshold: float, after: int | None, back: bool) 
     order = np.argsort(scores, kind="stable")
     if len(places := np.flatnonzero(ids[order] == after)):
         order = order[: places[0]][::-1] if back else order[places[0] + 1 :]
-    rows = order[(~(scores < threshold) if back else review.shown(threshold))[order]]
+    wanted = np.isfinite(ids) & (~(scores < threshold) if back else review.shown(threshold))
+    rows = order[wanted[order]]
     return tree(session, int(ids[rows[0]])) if len(rows) else None
 
 

@@ -39,7 +39,7 @@ class Mosaic:
         return sorted(self.footprints.query(shapely.box(left, top, left + tile.span_px, top + tile.span_px)))
 
     def is_quick(self, zoom: int) -> bool:
-        """Whether tiles at this zoom can be read while someone waits: the rasters are small, or have overviews."""
+        """Whether someone can wait for tiles at this zoom: the rasters are small, or have overviews."""
         tile_px = whole_px = 0.0
         for raster in self.rasters:
             factor, rest = self._reduction(raster, zoom)
@@ -86,7 +86,7 @@ class Mosaic:
         return factor, step / factor
 
     def _window(self, tile: Tile, grid: Grid) -> tuple[Window, Affine]:
-        """The window of a grid that a tile shows, and the transform from the tile's pixels to the window's."""
+        """The window of a grid that a tile shows, and the transform from the tile's pixels to its own."""
         to_pixels = ~grid.transform @ self.frame.transform(tile, grid.crs)
         window = Window(*map(math.floor, tile_bounds(to_pixels) + 0.5)).grown(1)
         window = window.clipped(grid.width, grid.height)
@@ -94,34 +94,41 @@ class Mosaic:
 
 
 class ClassMap(Mosaic):
-    """A raster of class numbers, in the colours of its table; 0 is clear."""
+    """Rasters of class numbers, in the colours of their table; 0 is clear."""
 
     smooth = False
 
-    def __init__(self, frame: Frame, raster: Raster) -> None:
-        super().__init__(frame, [raster], {})
-        with raster.dataset() as dataset:
+    def __init__(self, frame: Frame, rasters: Sequence[Raster]) -> None:
+        super().__init__(frame, rasters, {})
+        with rasters[0].dataset() as dataset:
             table = dataset.colormap(1)
         self.colours = np.array([(*table.get(value, (0, 0, 0))[:3], 255) for value in range(256)], np.uint8)
         self.colours[0] = 0
 
     def value_at(self, point: shapely.Point) -> int:
         """The class number at a map position; 0 off the map."""
-        raster = self.rasters[0]
-        column, row = map(math.floor, raster.grid.to_pixels(point).coords[0])
-        window = Window(column, row, column + 1, row + 1).clipped(raster.grid.width, raster.grid.height)
-        return 0 if window.is_empty else int(self._read(window, None)[0, 0])
+        for raster in self.rasters:
+            grid = raster.grid
+            column, row = map(
+                math.floor, grid.to_pixels(reproject(point, self.frame.ground.crs, grid.crs)).coords[0]
+            )
+            window = Window(column, row, column + 1, row + 1).clipped(grid.width, grid.height)
+            if not window.is_empty and (value := _numbers(raster, window, None).item()):
+                return value
+        return 0
 
     def _paint(self, image: np.ndarray, index: int, tile: Tile) -> None:
-        window, to_window = self._window(tile, self.rasters[0].grid)
+        window, to_window = self._window(tile, self.rasters[index].grid)
         if not window.is_empty:
             height, width = (min(side, TILE_PX + 2) for side in (window.height, window.width))
             thinned = Affine.scale(width / window.width, height / window.height) @ to_window
-            _lay(image, self.colours[self._read(window, (height, width))], thinned, cv2.INTER_NEAREST)
+            numbers = _numbers(self.rasters[index], window, (height, width))
+            _lay(image, self.colours[numbers], thinned, cv2.INTER_NEAREST)
 
-    def _read(self, window: Window, shape: tuple[int, int] | None) -> np.ndarray:
-        pixels = self.rasters[0].read(window, shape=shape)
-        return pixels.values[0] * pixels.valid
+
+def _numbers(raster: Raster, window: Window, shape: tuple[int, int] | None) -> np.ndarray:
+    pixels = raster.read(window, shape=shape)
+    return pixels.values[0] * pixels.valid
 
 
 def _lay(image: np.ndarray, rgba: np.ndarray, to_rgba: Affine, method: int) -> None:

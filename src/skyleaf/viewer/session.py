@@ -18,7 +18,6 @@ from skyleaf.viewer.imagery import ClassMap, Mosaic
 from skyleaf.viewer.overlay import Colouring
 from skyleaf.viewer.pyramid import Pyramid
 
-CLASSES = "classes.tif"
 _PLOTS = "plots.gpkg"
 _IMAGERY_SETTINGS = ("bands", "band_names", "gsd_m")
 
@@ -30,8 +29,9 @@ class Session:
         self.folder, self._files, self.summary = folder, _stamps(folder, SUMMARY, TREES), read_summary(folder)
         self.stamp = secrets.token_hex(6)
         self.survey = SavedSurvey(folder) if holds_survey(folder) else None
-        self.plots, has_classes = _plots(folder), (folder / CLASSES).is_file()
-        if not (self.survey or has_classes or self.plots is not None):
+        self.plots = _plots(folder)
+        maps = [Raster(folder / Path(name).name) for name in self.summary.get("maps", [])]
+        if not (self.survey or maps or self.plots is not None):
             raise SkyleafError(
                 f"{folder}: the result of 'skyleaf {self.summary['command']}' has nothing to show on a map; "
                 "open its report.html, or view a result of trees, health, segment or plots."
@@ -39,9 +39,9 @@ class Session:
         settings = {key: self.summary.get("settings", {}).get(key) for key in _IMAGERY_SETTINGS}
         rasters, cache = source_rasters(folder, self.summary), folder / WORK / "tiles"
         self.frame = Frame.round([raster.grid for raster in rasters])
-        groups = [rasters] if self.survey or has_classes else [[raster] for raster in rasters]
+        groups = [rasters] if self.survey or maps else [[raster] for raster in rasters]
         self.mosaics = [Pyramid(Mosaic(self.frame, group, settings), cache) for group in groups]
-        self.classes = Pyramid(ClassMap(self.frame, Raster(folder / CLASSES)), cache) if has_classes else None
+        self.classes = Pyramid(ClassMap(self.frame, maps), cache) if maps else None
         self._review: tuple[object, Review] | None = None
         self._colourings: dict[str, Colouring] = {}
         self.revision = 0

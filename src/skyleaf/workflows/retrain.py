@@ -95,8 +95,8 @@ def checked_labels(review: Review, include_random: bool) -> tuple[shapely.Geomet
     labels = review.trees(area=ground)
     if len(labels) < _LEAST_TREES:
         raise SkyleafError(
-            f"{folder}: the checked areas to train on hold {len(labels)} trees, and at least {_LEAST_TREES} are "
-            "needed; on the review page, correct an area of some 50 trees and mark it as checked."
+            f"{folder}: the checked areas to train on hold {len(labels)} trees, and at least "
+            f"{_LEAST_TREES} are needed; on the review page, correct some 50 and mark their area as checked."
         )
     return ground, labels
 

@@ -51,6 +51,18 @@ def add_crown_scores(
     if "classes" in summary:
         page.table(pd.DataFrame([{"class": name, **row} for name, row in summary["classes"].items()]))
     page.figure(_figure(images, threshold, rule))
+    add_errors(page, images, scenes, areas, rule, threshold)
+
+
+def add_errors(
+    page: Page,
+    images: Sequence[objects.Compared],
+    scenes: Sequence[Scene],
+    areas: Sequence[shapely.Geometry],
+    rule: Rule,
+    threshold: float,
+) -> None:
+    """The fullest image, the surest false finds and the largest misses."""
 
     def layers(index: int) -> pictures.Layers:
         image, to_map = images[index], scenes[index].grid.ground.from_metres

@@ -6,6 +6,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike, Paths, as_list
 from skyleaf.sources.bands import BandChoice
 from skyleaf.sources.dataset import Dataset
+from skyleaf.sources.labels.ground import RIM
 from skyleaf.sources.labels.notes import Notes
 from skyleaf.sources.labels.points import read_points
 from skyleaf.sources.labels.samples import Classes, read_samples
@@ -22,10 +23,12 @@ def read_dataset(
     gsd_m: float | None = None,
     bands: BandChoice = None,
     point_radius_m: float | None = None,
+    rim: float = RIM,
 ) -> Dataset:
     """Read rasters with `labels`, folders in a usual layout, or TOML lists of such sets.
 
     No pixel size is needed, unless points are to become discs of `point_radius_m`. Pixels are not read.
+    Where the labelled ground is not outlined, it reaches `rim` crown widths beyond the labels.
     """
     shared = {"gsd": gsd_m, "bands": bands, "point_radius": point_radius_m}
     files = {key: str(path) for key, path in (("labels", labels), ("labelled_area", labelled_area)) if path}
@@ -33,7 +36,7 @@ def read_dataset(
     samples = [
         sample
         for spec in _sets(as_list(data), shared, files)
-        for sample in read_samples(spec, classes, notes)
+        for sample in read_samples(spec, classes, notes, rim)
     ]
     return Dataset(samples, classes.names, notes.sentences())
 

@@ -10,12 +10,12 @@ import shapely
 from skyleaf.sources.grid import Grid
 
 # In median crown diameters: the rim round each label, a gap that always joins two, and one that never does.
-_RIM, _NEAR, _FAR = 0.2, 1.0, 3.0
+RIM, _NEAR, _FAR = 0.2, 1.0, 3.0
 _SPACINGS = 1.5
 _PLANTED_TREES, _PLANTED_SPREAD = 9, 0.15
 
 
-def labelled_ground(labels: np.ndarray, grid: Grid) -> shapely.Geometry:
+def labelled_ground(labels: np.ndarray, grid: Grid, rim: float = RIM) -> shapely.Geometry:
     """The ground round each cluster of `labels` (valid polygons on the grid), in map coordinates."""
     shapes = grid.to_pixels(labels)
     radii = np.sqrt(shapely.area(shapes) / np.pi)
@@ -25,10 +25,10 @@ def labelled_ground(labels: np.ndarray, grid: Grid) -> shapely.Geometry:
     shapely.prepare(inside)
     outer = shapes[
         ~shapely.contains(
-            inside, shapely.buffer(shapely.envelope(shapes), _RIM * diameter, join_style="mitre")
+            inside, shapely.buffer(shapely.envelope(shapes), rim * diameter, join_style="mitre")
         )
     ]
-    rims = shapely.buffer(shapely.simplify(outer, _RIM * diameter / 4), _RIM * diameter, quad_segs=2)
+    rims = shapely.buffer(shapely.simplify(outer, RIM * diameter / 4), rim * diameter, quad_segs=2)
     ground = _without_clearings(shapely.union_all([inside, *rims]), _FAR * 2 * diameter)
     return grid.to_map(ground.intersection(shapely.box(0, 0, grid.width, grid.height)))
 

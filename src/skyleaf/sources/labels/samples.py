@@ -13,7 +13,7 @@ from skyleaf.sources.dataset import Sample
 from skyleaf.sources.geometry import clipped, polygonal, repaired
 from skyleaf.sources.labels import layout
 from skyleaf.sources.labels.collect import Collection, Picture, collect
-from skyleaf.sources.labels.ground import labelled_ground
+from skyleaf.sources.labels.ground import RIM, labelled_ground
 from skyleaf.sources.labels.layers import Layer
 from skyleaf.sources.labels.legend import is_background
 from skyleaf.sources.labels.notes import Notes
@@ -40,13 +40,13 @@ class Classes:
         return tuple(self._spellings.values())
 
 
-def read_samples(spec: LabelSet, classes: Classes, notes: Notes) -> list[Sample]:
+def read_samples(spec: LabelSet, classes: Classes, notes: Notes, rim: float = RIM) -> list[Sample]:
     found = collect(spec, notes)
     names = _final_names(found, spec, classes)
     samples = []
     for picture in found.pictures:
         labels, ignored = _labels(picture, names, spec, notes)
-        area = _area(picture, labels, found, spec, notes)
+        area = _area(picture, labels, found, spec, notes, rim)
         area = area.difference(shapely.union_all(ignored)) if len(ignored) else area
         if area.area > 0:
             group, split = (
@@ -130,7 +130,7 @@ def _as_discs(geometries: np.ndarray, picture: Picture, radius_m: float | None) 
 
 
 def _area(
-    picture: Picture, labels: gpd.GeoDataFrame, found: Collection, spec: LabelSet, notes: Notes
+    picture: Picture, labels: gpd.GeoDataFrame, found: Collection, spec: LabelSet, notes: Notes, rim: float
 ) -> shapely.Geometry:
     """The labelled ground of a picture; empty if the picture is to be left out."""
     raster, sources = picture.raster, [item for item, _ in picture.labels]
@@ -154,7 +154,7 @@ def _area(
     notes.add(
         "count as labelled only round their labels, for want of --labelled-area", "images", picture.name
     )
-    return labelled_ground(labels.geometry.to_numpy(), raster.grid)
+    return labelled_ground(labels.geometry.to_numpy(), raster.grid, rim)
 
 
 def _is_tile(picture: Picture, found: Collection) -> bool:

@@ -52,7 +52,7 @@ def stage(samples: list[Sample], start: str | Path, steps: int, out: Path) -> sk
     return skyleaf.Model.load(out)
 
 
-def main(work: Path, first_steps: int = 2_800, second_steps: int = 5_000) -> None:
+def main(work: Path, first_steps: int = 2_400, second_steps: int = 4_400) -> None:
     boxed = open_samples()
     samples = [outlined(sample, work / "outlines") for sample in boxed]
     unseen = {subset for subsets in LEFT_OUT.values() for subset in subsets}

@@ -88,7 +88,7 @@ class Scene:
 
     def _set_grid(self, gsd_m: float | None) -> None:
         stored = self.raster.grid
-        steps = [gsd_m / size if gsd_m else 1.0 for size in stored.pixel_m]
+        steps = [gsd_m / _rounded(size) if gsd_m else 1.0 for size in stored.pixel_m]
         width, height = (
             length if abs(step - 1) <= _SAME_SIZE else max(1, round(length / step))
             for length, step in zip((stored.width, stored.height), steps, strict=True)
@@ -148,6 +148,12 @@ class Scene:
             return []
         thumbnail = self.raster.read(numbers=self.numbers, shape=(height, width))
         return collar.Collar.find(self._bytes(thumbnail), thumbnail.valid)
+
+
+def _rounded(size_m: float) -> float:
+    """A pixel size without its projection's slight error, so that the same pixels are resampled alike."""
+    nominal = float(f"{size_m:.2g}")
+    return nominal if math.isclose(size_m, nominal, rel_tol=0.004) else size_m
 
 
 def _resize(plane: np.ndarray, window: Window, box: np.ndarray, method: Image.Resampling) -> np.ndarray:

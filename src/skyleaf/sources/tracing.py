@@ -18,3 +18,11 @@ def largest_outline(
     patches = shapely.buffer(shapely.simplify(np.array(rings, object), 0.6), 0.5, join_style="bevel")
     parts = shapely.get_parts(shapely.intersection(patches, within))
     return max(parts[shapely.area(parts) > 0], key=shapely.area, default=shapely.Polygon())
+
+
+def stretched(outline: shapely.Polygon, box: shapely.Geometry) -> shapely.Polygon:
+    """An outline moved and scaled to have the bounds of a box."""
+    (low, high), (new_low, new_high) = np.reshape([outline.bounds, box.bounds], (2, 2, 2))
+    return shapely.transform(
+        outline, lambda points: new_low + (points - low) * (new_high - new_low) / (high - low)
+    )

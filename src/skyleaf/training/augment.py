@@ -20,7 +20,7 @@ class Variety:
 
 
 ONE_SITE = Variety(zoom=(0.8, 1.25), colour=0.35, blur=0.3)
-ANY_SITE = Variety(zoom=(0.65, 1.9), colour=1.0, blur=1.0, pasted=0.25)
+ANY_SITE = Variety(zoom=(0.72, 1.55), colour=1.0, blur=0.6, pasted=0.2)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

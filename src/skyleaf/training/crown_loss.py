@@ -101,6 +101,5 @@ def _cell_loss(outputs: Sequence[torch.Tensor], views: list[View]) -> torch.Tens
     cost = (
         binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (wanted - logits.sigmoid()) ** 2
     )
-    emphasis = known.clone()
-    emphasis[on] = 2 * (share[on] / heat[on]).sqrt().clamp(min=0.4)
+    emphasis = known + 0.6 * on  # By cell, not by crown: else a large crown loses to its own branches.
     return 4 * (cost.sum(dim=1) * emphasis).sum() / weight.sum().clamp(min=4) + _SHAPE_WEIGHT * shape_loss

@@ -9,7 +9,7 @@ from skyleaf.sources.windows import Window
 from skyleaf.training.augment import log_uniform, random_turn, warp
 from skyleaf.training.crown_views import View, Views, ring_areas
 
-_LEAST_WIDTH_PX, _LEAST_FILL = 24, 0.55  # Small or ragged outlines are the ones most often wrong.
+_LEAST_WIDTH_PX, _LEAST_FILL = 18, 0.55  # Small or ragged outlines are the ones most often wrong.
 _SOILS = np.array([[205, 190, 165], [170, 140, 110], [140, 105, 80], [175, 170, 160], [150, 145, 110]])
 _GRASSES = np.array([[110, 135, 75], [135, 150, 90], [85, 115, 70], [150, 150, 100]])
 
@@ -47,15 +47,15 @@ class Paster:
             view = View(_ground(rng, side, _SOILS), np.ones((side, side), bool))
         for _ in range(rng.integers(3)):
             _add_lawn(view.image, rng)
-        width = log_uniform(rng, 36, 140) if in_town else log_uniform(rng, 20, 110)
+        width = log_uniform(rng, 30, 115) if in_town else log_uniform(rng, 16, 95)
         in_rows = rng.random() < (0.15 if in_town else 0.6)
         centres, widths = (_rows if in_rows else _scatter)(rng, side, width)
         crowns = [
             self._cut(rng, crown_width, centre) for centre, crown_width in zip(centres, widths, strict=True)
         ]
         _add_shadows(view.image, [ring for _, _, ring, _ in crowns], rng)
-        tone = log_uniform(rng, 45, 125) * np.array([rng.uniform(0.85, 1), 1, rng.uniform(0.65, 1)])
-        texture, sameness = rng.uniform(0.3, 0.9), rng.uniform(0.3, 1)
+        tone = log_uniform(rng, 45, 145) * np.array([rng.uniform(0.82, 1.08), 1, rng.uniform(0.65, 1)])
+        texture, sameness = rng.uniform(0.25, 1), rng.uniform(0.3, 1)
         for image, corner, ring, label in crowns:
             mean = np.array(cv2.mean(image)[:3])
             colour = (sameness * tone + (1 - sameness) * mean * tone[1] / max(mean[1], 1)) * rng.uniform(

@@ -75,7 +75,9 @@ class Views:
     def finish(self, view: View, rng: np.random.Generator) -> View:
         """Change a view's colours and sharpness; empty ground stays black."""
         shown = ~cv2.inRange(view.image, (0, 0, 0), (0, 0, 0))
-        image = degrade(recolour(view.image, rng, self.variety.colour), rng, self.variety.blur)
+        image = degrade(
+            recolour(view.image, rng, self.variety.colour * rng.uniform(0.3, 1)), rng, self.variety.blur
+        )
         view.image = cv2.copyTo(image, shown)
         return view
 

@@ -12,6 +12,7 @@ from safetensors.torch import load
 from skyleaf.errors import SkyleafError
 from skyleaf.inference import rays
 from skyleaf.inference.model import Card, Model
+from skyleaf.sources.tracing import stretched
 from skyleaf.training import export, loop
 from skyleaf.training.augment import ANY_SITE, ONE_SITE
 from skyleaf.training.crown_loss import crown_loss
@@ -111,8 +112,6 @@ class CrownTrainer:
                 ((low + high) // (2 * rays.STRIDE)).astype(int).clip(0, np.subtract(shape.shape[:0:-1], 1))
             )
             radii = rays.snapped(*rays.crowns_at(shape, cells[:, 1], cells[:, 0]), maps)
-        points = rays.outline_points(np.zeros_like(low), radii)
-        points = (points - points.min(axis=1, keepdims=True)) / np.ptp(points, axis=1, keepdims=True)
-        shapes = tile.shapes.copy()
-        shapes[tile.is_box] = shapely.polygons(low[:, None] + points * (high - low)[:, None])
+        outlines, shapes = shapely.polygons(rays.outline_points(low, radii)), tile.shapes.copy()
+        shapes[tile.is_box] = list(map(stretched, outlines, shapes[tile.is_box]))
         return replace(tile, shapes=shapes)

@@ -12,7 +12,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.grid import moved
 from skyleaf.sources.scene import Scene
-from skyleaf.sources.tracing import largest_outline
+from skyleaf.sources.tracing import largest_outline, stretched
 from skyleaf.sources.windows import Window
 from skyleaf.training.pretrained import normalised
 
@@ -88,6 +88,7 @@ def _windows(bounds: np.ndarray, width: int, height: int) -> list[tuple[Window, 
 
 
 def _trace(logits: np.ndarray, box: shapely.Polygon) -> shapely.Polygon | None:
+    """SAM tends to leave out a crown's shaded side, so its outline is stretched to the labelled box."""
     outline = largest_outline(cv2.resize(logits, (_SIDE, _SIDE)) > 0, box)
     fits = outline.area >= _LEAST_FILL * box.area and outline.envelope.area >= _LEAST_REACH * box.area
-    return outline if fits else None
+    return stretched(outline, box) if fits else None

@@ -20,7 +20,8 @@ from skyleaf.workflows.training_run import TrainedModel, Trainer, Training, Trai
 
 DEFAULT_ARCH = "mobilenetv4-rays"
 FROM_IMAGENET = "imagenet"
-_CROWN_WIDTH_PX = 38
+_CROWN_WIDTH_PX, _USUAL_GSD_M = 28, 0.14
+_CARD: dict[str, Any] = {"decoder": "rays", "tile_px": 896, "margin_px": 64}
 
 
 def train_crowns(
@@ -71,13 +72,13 @@ def train_crowns(
             point_radius_m=point_radius_m,
         )
     samples = run.split(data)
-    model_gsd_m = suitable_gsd_m(samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else 0.1)
+    model_gsd_m = suitable_gsd_m(samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else _USUAL_GSD_M)
     card = Card(
         task="crowns",
         arch=arch,
         classes=data.classes,
         gsd_m=model_gsd_m,
-        **(yolo.CARD if is_yolo else {"decoder": "rays"}),
+        **(yolo.CARD if is_yolo else _CARD),
     )
     with needs_extra("yolo" if is_yolo else "train"):
         trainer = _trainer_class(is_yolo, weights_file)

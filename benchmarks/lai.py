@@ -1,4 +1,4 @@
-"""What `lai fit` scores on stand-ins for LAI (Bison-Fly's wheat), on a vineyard's table, and on simulated canopies.
+"""What `lai fit` scores on Bison-Fly's wheat, on a vineyard's table, and on simulated canopies.
 
 Name parts to run only those: wheat, stages, vineyard, simulated, trained.
 """

@@ -1,4 +1,4 @@
-"""`lai predict` with Inception V3 against the same network in plain PyTorch, on a real P4 Multispectral capture."""
+"""`lai predict` with Inception V3 against the same network in plain PyTorch, on a real capture."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor

@@ -23,10 +23,8 @@ def field(seed=0, size=SIZE):
 
 def save(path, pixels, xmp, exif, *, position=SITE, elements=False):
     """Write a photo with XMP properties (as attributes or `elements`), and EXIF tags by name."""
-    items = "".join(
-        f"<c:{name}><rdf:Seq>{''.join(f'<rdf:li>{v}</rdf:li>' for v in np.atleast_1d(value))}</rdf:Seq></c:{name}>"
-        for name, value in xmp.items()
-    )
+    lists = {name: "".join(f"<rdf:li>{v}</rdf:li>" for v in np.atleast_1d(xmp[name])) for name in xmp}
+    items = "".join(f"<c:{name}><rdf:Seq>{text}</rdf:Seq></c:{name}>" for name, text in lists.items())
     attributes = " ".join(f'c:{name}="{value}"' for name, value in xmp.items())
     packet = (_RDF.format("", items) if elements else _RDF.format(attributes, "")).encode()
     tags = Image.Exif()

@@ -17,7 +17,7 @@ _STEP_DEG = 0.001
 
 
 def canopy(crop, lai, rng, size=cameras.SIZE):
-    """Reflectances, (5, height, width), of flat leaves in rows whose areas add up to `lai` times the ground's.
+    """Reflectances, (5, height, width), of rows of leaves whose areas add up to `lai` times the ground's.
 
     Visible bands show the top leaf alone; infrared ones brighten with each layer, ever less.
     """

@@ -8,7 +8,7 @@ SKY, SOIL, RED_SOIL = (150, 190, 235), (125, 98, 70), (150, 80, 62)
 
 
 def side_photo(path, seed=0, *, rod_cm=60, rod_hue=0, soil=SOIL, crossed=False, hidden=False):
-    """Save a row of plants beside a leaning rod whose hue scatters round `rod_hue`; return their mean height in cm."""
+    """Save plants beside a leaning rod whose hue scatters round `rod_hue`; return their mean cm."""
     rng = np.random.default_rng(seed)
     px_per_cm, ground, tall_cm = rng.uniform(2.5, 4) * 60 / rod_cm, 520, rng.uniform(0.3, 1.7) * rod_cm
     picture = np.full((600, 800, 3), SKY, np.uint8)
@@ -18,7 +18,7 @@ def side_photo(path, seed=0, *, rod_cm=60, rod_hue=0, soil=SOIL, crossed=False, 
         np.array([np.sin(lean), -np.cos(lean)]) * length,
         np.array([np.cos(lean), np.sin(lean)]) * 4,
     )
-    corners = (90, ground - 0.5) + np.array([-across, across, along + across, along - across])
+    corners = np.array([90, ground - 0.5]) + np.array([-across, across, along + across, along - across])
     rod = cv2.fillConvexPoly(np.zeros((600, 800), np.uint8), (corners * 16).astype(np.int32), 1, shift=4) > 0
     shades = np.c_[(rod_hue + rng.normal(0, 4, rod.sum())) % 360, np.tile([0.88, 0.8], (rod.sum(), 1))]
     picture[rod] = cv2.cvtColor(shades[None].astype(np.float32), cv2.COLOR_HSV2RGB)[0] * 255
@@ -41,7 +41,7 @@ def side_photo(path, seed=0, *, rod_cm=60, rod_hue=0, soil=SOIL, crossed=False, 
 
 
 def leaf_photo(path, *, board=(240, 238, 232), scale=((200, 30, 30), 40, 40), hole=0, on_table=False):
-    """Save two leaves at 20 px a cm under uneven light, with a `scale` (colour, width, height); return their cm²."""
+    """Save two unevenly lit leaves at 20 px a cm, and a `scale` (colour, width, height); return their cm²."""
     picture = np.full((600, 800, 3), board, np.uint8)
     areas = []
     for centre, axes, colour in (

@@ -40,6 +40,18 @@ def test_a_dji_capture_is_corrected_aligned_and_named(tmp_path):
     assert np.abs(values * 5 - shared).mean() < 0.003
 
 
+def test_tall_plants_that_one_homography_cannot_align_are_aligned(tmp_path):
+    scene = cameras.field(size=(640, 512))
+    seen = scene.copy()
+    seen[4, 128:320, 192:448] = scene[4, 128:320, 190:446]
+    cameras.p4m(tmp_path, 1, seen)
+    nir = skyleaf.frames(tmp_path).stack("DJI_0011").values[4] * 5
+    assert (
+        np.abs(nir - scene[4])[160:290, 230:410].mean()
+        < 0.1 * np.abs(seen - scene)[4, 160:290, 230:410].mean()
+    )
+
+
 def test_files_are_grouped_by_capture_id_whatever_their_names(tmp_path):
     first, second = (cameras.p4m(tmp_path, number, SCENE * number / 2) for number in (1, 2))
     first[4].rename(tmp_path / "swap")

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -79,8 +80,12 @@ def test_the_manuals_commands_give_lai_without_pytorch(trial, weights, tmp_path)
     truth = canopies.trial(tmp_path / "new", plots=4, seed=1, size=SIZE)
     shutil.copytree(tmp_path / "new/card", folder / "new-card")
     shutil.copy(tmp_path / "new/field.csv", folder / "new-field.csv")
-    run_doc_commands("frames.md", folder)
-    run_doc_commands("lai.md", folder, {"lai fit": f"lai fit --models ridge --weights {weights.as_posix()}"})
+    run_doc_commands("frames.md", folder, {"frames card": "frames new-card"})
+    quick = {
+        "fit card": f"fit card --weights {weights.as_posix()}",
+        "fit mosaics": "fit mosaics --backbone none",
+    }
+    run_doc_commands("lai.md", folder, quick | {"lai fit": "lai fit --models ridge"})
     table = pd.read_csv(folder / "lai/predictions.csv")
     assert np.abs(table["predicted"] - truth[table["capture_id"]].to_numpy()).mean() < 0.5
     assert ((table["lower"] < table["predicted"]) & (table["predicted"] < table["upper"])).all()
@@ -95,7 +100,8 @@ def test_the_manuals_commands_give_lai_without_pytorch(trial, weights, tmp_path)
     assert (pd.read_csv(folder / "model/predictions.csv").groupby("plot_id")["fold"].nunique() == 1).all()
     code = (
         "import sys, skyleaf; sys.modules['torch'] = None; "
-        "print(skyleaf.lai_predict('model', 'new-card', sheets='new-field.csv', plots='plots.gpkg').summary['mean'])"
+        "result = skyleaf.lai_predict('model', 'new-card', sheets='new-field.csv', plots='plots.gpkg'); "
+        "print(result.summary['mean'])"
     )
     printed = subprocess.run(
         [sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=True
@@ -117,6 +123,23 @@ def test_no_network_is_trained_on_the_fold_it_is_scored_on(trial, weights, tmp_p
     files = {"sheets": trial / "field.csv", "plots": trial / "plots.gpkg"}
     table = skyleaf.lai_predict(result.save(tmp_path / "model"), trial / "card", **files).predictions
     assert table["crop_probability"].between(0.5, 1).all()
+
+
+@pytest.mark.parametrize("is_faithful", [True, False])
+def test_int8_is_kept_only_if_it_changes_little(trial, weights, monkeypatch, is_faithful):
+    import onnx
+
+    from skyleaf.training import export
+
+    def quantised(network, examples):
+        model = onnx.load_from_string(network)
+        last = [tensor for tensor in model.graph.initializer if len(tensor.dims) == 4][-1]
+        last.raw_data = (np.frombuffer(last.raw_data, np.float32) * (1.0001 if is_faithful else -9)).tobytes()
+        return model.SerializeToString()
+
+    monkeypatch.setattr(export, "to_int8", quantised)
+    method = Method(candidates=["ridge"], rgb_only=True, weights=weights, int8=True)
+    assert fit(trial, method, group="flight", numbers=()).model.card.int8 == is_faithful
 
 
 def test_weights_that_cannot_be_had_are_an_error(trial, tmp_path):
@@ -143,7 +166,7 @@ def test_one_lai_a_plot_for_several_flights_is_refused(trial, tmp_path):
 
 
 def test_the_target_is_never_an_input_and_missing_numbers_are_named(trial):
-    model = fit(trial, target="height_cm").model
+    model = fit(trial, replace(PLAIN, rgb_only=True), target="height_cm", group="flight").model
     assert "height_cm" not in model.regression.feature_names
     with pytest.raises(skyleaf.SkyleafError, match="needs lux, row_spacing_cm, days"):
         skyleaf.lai_predict(model, trial / "card")

@@ -10,6 +10,8 @@ from skyleaf.sources.frame import reduced
 _COARSE_PX = 400
 _PATCHES = (8, 6)
 _LEAST_MATCHES = 10
+_CELL_PX = 64
+_ODD_PX = 3  # A cell's shift this far from its neighbours' is a false match.
 _LEAST_PEAK = 6.0  # Times 1 / side, which is about the spread of unrelated patches' correlation.
 
 
@@ -36,16 +38,37 @@ def register(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
     reduction = max(1, round(max(fixed.shape) / _COARSE_PX))
     small = reduced(fixed, reduction), reduced(moving, reduction)
     rough = _refine(*small, translation(*_shift(*small)[0]))
-    if rough is None:
-        return None
+    if rough is None or reduction == 1:
+        return rough
     to_small = shrinking(reduction)
     return _refine(fixed, moving, np.linalg.inv(to_small) @ rough @ to_small)
 
 
-def residuals_px(fixed: np.ndarray, moving: np.ndarray, homography: np.ndarray) -> np.ndarray:
-    """What misalignment is left, in patches that lie between those that the fit used."""
-    _, shifts = _matches(fixed, _warp(moving, homography), (_PATCHES[0] - 1, _PATCHES[1] - 1), margin=1.0)
-    return np.hypot(*shifts.T)
+def parallax(fixed: np.ndarray, moving: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    """What the homography leaves, as tall plants are nearer the lenses: (rows, columns, 2) shifts."""
+    warped, side = _warp(moving, homography), min(_CELL_PX, *fixed.shape)
+    tops, lefts = (
+        ((np.arange(n // side) + 0.5) * n / (n // side) - side / 2).astype(int) for n in fixed.shape
+    )
+    shifts = np.array(
+        [[_patch_shift(fixed, warped, top, left, side) for left in lefts] for top in tops], np.float32
+    )
+    usual = cv2.medianBlur(np.nan_to_num(shifts), 3).reshape(shifts.shape)
+    return np.where(np.linalg.norm(shifts - usual, axis=2, keepdims=True) < _ODD_PX, shifts, usual)
+
+
+def per_pixel(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The shifts of `parallax` as (2, height, width)."""
+    return np.stack([cv2.resize(cells[..., axis], shape[::-1]) for axis in (0, 1)])
+
+
+def residuals_px(
+    fixed: np.ndarray, moving: np.ndarray, homography: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
+    """What misalignment is left, in patches other than those that were fitted."""
+    x, y = per_pixel(cells, fixed.shape) + np.indices(fixed.shape, np.float32)[::-1]
+    aligned = cv2.remap(_warp(moving, homography), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return np.hypot(*_matches(fixed, aligned, (_PATCHES[0] - 1, _PATCHES[1] - 1), margin=1.0)[1].T)
 
 
 def _refine(fixed: np.ndarray, moving: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
@@ -66,21 +89,26 @@ def _warp(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
 def _matches(
     fixed: np.ndarray, moving: np.ndarray, counts: tuple[int, int], margin: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and shifts, each (n, 2), of the patches that match, on a lattice `margin` steps from the edge."""
+    """Centres and shifts, each (n, 2), of the patches that match; they lie `margin` steps from the edge."""
     height, width = fixed.shape
     side = min(128 if min(height, width) > 600 else 48, height, width)
     lefts, tops = (
         ((np.arange(count) + margin) / (count - 1 + 2 * margin) * (length - side)).astype(int)
         for count, length in zip(counts, (width, height), strict=True)
     )
-    found = []
-    for top, left in ((top, left) for top in tops for left in lefts):
-        patch = np.s_[top : top + side, left : left + side]
-        shift, peak = _shift(fixed[patch], moving[patch])
-        if peak * side >= _LEAST_PEAK and max(map(abs, shift)) < side / 4:
-            found.append((left + (side - 1) / 2, top + (side - 1) / 2, *shift))
-    table = np.reshape(found, (-1, 4))
-    return table[:, :2], table[:, 2:]
+    corners = np.array([(left, top) for top in tops for left in lefts])
+    shifts = np.array([_patch_shift(fixed, moving, top, left, side) for left, top in corners])
+    found = ~np.isnan(shifts[:, 0])
+    return corners[found] + (side - 1) / 2, shifts[found]
+
+
+def _patch_shift(
+    fixed: np.ndarray, moving: np.ndarray, top: int, left: int, side: int
+) -> tuple[float, float]:
+    """NaN where the patches do not match."""
+    patch = np.s_[top : top + side, left : left + side]
+    shift, peak = _shift(fixed[patch], moving[patch])
+    return shift if peak * side >= _LEAST_PEAK and max(map(abs, shift)) < side / 4 else (np.nan, np.nan)
 
 
 def _shift(fixed: np.ndarray, moving: np.ndarray) -> tuple[tuple[float, float], float]:

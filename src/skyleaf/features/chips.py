@@ -66,7 +66,7 @@ def statistic_names(bands: Sequence[str]) -> list[str]:
 
 
 def cut_plot(mosaic: Raster, numbers: dict[str, int], plot: shapely.Geometry, name: str) -> Chip:
-    """A plot (in map coordinates) turned so that its length runs down the square, and stretched to fill it."""
+    """A plot (in map coordinates) turned so that its length runs down the square, and filling it."""
     outline = mosaic.grid.to_pixels(plot)
     left, top, right, bottom = outline.bounds
     window = (
@@ -101,7 +101,7 @@ def cut_plot(mosaic: Raster, numbers: dict[str, int], plot: shapely.Geometry, na
 
 
 def _squaring(outline: shapely.Geometry) -> tuple[np.ndarray, tuple[int, int]]:
-    """The affine map from the outline's least rectangle to an upright picture of about its size, and that size."""
+    """The affine map from the outline's least rectangle to an upright picture, and that picture's size."""
     corners = shapely.get_coordinates(shapely.orient_polygons(shapely.oriented_envelope(outline)))[:4]
     sides = np.linalg.norm(np.roll(corners, -1, axis=0) - corners, axis=1)
     short = [0, 2] if sides[0] <= sides[1] * (1 + 1e-6) else [1, 3]

@@ -10,7 +10,7 @@ _HUE_REACH_DEG = 16
 
 
 def parse_colour(colour: str) -> np.ndarray:
-    """The hue (degrees), saturation and value (0 to 1) of a name such as red, or of a code such as #ff8000."""
+    """The hue (degrees), saturation and value (0 to 1) of a name such as red, or a code such as #ff8000."""
     try:
         return hsv(np.array([[ImageColor.getrgb(colour)[:3]]], np.uint8))[0, 0]
     except ValueError:

@@ -18,7 +18,7 @@ _LEAST_SHARE = 2e-4  # Of the photo; smaller things are dust.
 
 @dataclass(frozen=True)
 class Blob:
-    """A thing on the board. Areas are in pixels; `filled_px` counts its holes too. `outlines` has the outer first."""
+    """A thing on the board. `filled_px` counts its holes too; `outlines` has the outer one first."""
 
     area_px: int
     filled_px: int

@@ -24,7 +24,7 @@ _HELD_AT_M = 1.0
 @dataclass(frozen=True)
 class Panel:
     """Any one file of each panel capture; the `reflectance` (0 to 1) of all bands or of each, blue first;
-    and, where the panel is not found by itself, a `box` (left, top, width, height) that lies on it in every band.
+    and, where the panel is not found by itself, a `box` (left, top, width, height) on it in every band.
     """
 
     files: Sequence[PathLike]

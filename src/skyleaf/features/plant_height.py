@@ -63,7 +63,7 @@ def measure(rgb: np.ndarray, setup: Setup) -> Height:
 
 
 def _masks(picture: np.ndarray, setup: Setup) -> tuple[list[np.ndarray], np.ndarray]:
-    """Where the rod may be (a vivid one stands out even from red soil; a faded one needs leeway), and the crop."""
+    """Masks for a vivid rod, which stands out even from red soil, and for a faded one; and the crop."""
     if setup.method == "colour":
         rods = [colours.of_colour(picture, setup.rod_colour, saturation) for saturation in (0.72, 0.35)]
         return rods, colours.of_hues(picture, setup.crop_hues_deg)
@@ -76,7 +76,7 @@ def _masks(picture: np.ndarray, setup: Setup) -> tuple[list[np.ndarray], np.ndar
 
 
 def _tops(crop: np.ndarray) -> np.ndarray:
-    """The first row of each column that has crop. Blur frays a plant's sides, so those follow their neighbours."""
+    """The crop's first row in each column. A plant's sides, which blur frays, follow their neighbours."""
     filled, reach = crop.any(axis=0), np.ones((1, 7), np.uint8)
     tops = np.where(filled, crop.argmax(axis=0), len(crop)).astype(np.float32)
     inner = cv2.erode(filled[None].view(np.uint8), reach)[0] > 0

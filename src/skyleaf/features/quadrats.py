@@ -19,7 +19,7 @@ _LENGTHS_CM = {"cm": 1, "mm": 0.1, "m": 100}
 
 
 def keyed(table: pd.DataFrame, source: object) -> pd.DataFrame:
-    """The table with `quadrat` as text, `date` as ISO text if it has one, and `visit`, which joins the two."""
+    """The table with `quadrat` as text, `date` as ISO text if it has one, and `visit`: the two together."""
     column = first_column(table, _QUADRAT) or find_column(table, "quadrat", source)
     table = table.assign(quadrat=id_texts(table[column]), visit=id_texts(table[column]))
     if (table["quadrat"] == "").any():
@@ -33,14 +33,14 @@ def keyed(table: pd.DataFrame, source: object) -> pd.DataFrame:
 
 
 def from_image_names(leaves: pd.DataFrame, quadrats: pd.DataFrame, source: object) -> pd.DataFrame:
-    """Measured leaves with the quadrat, plant and date in their photos' paths: [DATE/]QUADRAT/PLANT[/...].jpg."""
+    """Measured leaves with the keys in their photos' paths: [DATE/]QUADRAT/PLANT[/...].jpg."""
     known, rows = set(map(name_key, quadrats["quadrat"])), []
     for image in id_texts(leaves["image"]):
         parts = PurePosixPath(image).with_suffix("").parts if image else ()
         at = next((index for index, part in enumerate(parts[:-1]) if name_key(part) in known), None)
         if at is None:
             raise SkyleafError(
-                f"{source}: {image} is in no quadrat's folder ({listed(quadrats['quadrat'].unique(), 3)}); keep "
+                f"{source}: {image} is in no quadrat's folder ({listed(sorted(known), 3)}); keep "
                 "photos as QUADRAT/PLANT.jpg, or add 'quadrat' and 'plant' columns."
             )
         rows.append({"quadrat": parts[at], "plant": parts[at + 1], **({"date": parts[at - 1]} if at else {})})
@@ -107,8 +107,8 @@ def quadrat_lai(
 def match(frames: gpd.GeoDataFrame, quadrats: gpd.GeoDataFrame, within_days: float) -> pd.DataFrame:
     """A row for each frame that shows the centre of a quadrat measured within `within_days` of it.
 
-    `lai` is those quadrats' mean, `plot_id` that of the one nearest the middle, and `plot_group` is shared by all
-    frames that are linked by a plot in common, so that they can be held out together.
+    `lai` is those quadrats' mean, `plot_id` that of the one nearest the middle, and `plot_group` is
+    shared by all frames that are linked by a plot in common, so that they can be held out together.
     """
     at, of = quadrats.sindex.query(frames.geometry, predicate="contains")
     plot = first_column(quadrats, PLOT_NAMES) or "quadrat"

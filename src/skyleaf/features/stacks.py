@@ -18,11 +18,12 @@ from skyleaf.sources.frame import PHOTO, Frame, Lens
 class Alignment:
     """For each frame, the homography from the main lens's ideal pixels to the frame's own ideal pixels.
 
-    `residuals_px` is each band's median misalignment, if measured. Bands that are `unmatched` on the
-    picture keep the offset that the maker states.
+    At full size, each band also has its `parallax`, and its median misalignment in `residuals_px`. Bands
+    that are `unmatched` on the picture keep the offset that the maker states.
     """
 
     homographies: tuple[np.ndarray, ...]
+    parallax: dict[str, np.ndarray]
     residuals_px: dict[str, float]
     unmatched: tuple[str, ...]
 
@@ -36,10 +37,10 @@ class Stack:
 
 
 def align(capture: Capture, planes: Sequence[np.ndarray], reduction: int = 1) -> Alignment:
-    """Align `planes`, which are the frames read at `reduction`. Residuals are measured at full size only."""
-    main, homographies, residuals, unmatched = capture.main, [], {}, []
+    """Align `planes`, which are the frames read at `reduction`."""
+    main, homographies, parallax, residuals, unmatched = capture.main, [], {}, {}, []
     if len(planes) == 1:
-        return Alignment((np.eye(3),), {}, ())
+        return Alignment((np.eye(3),), {}, {}, ())
     ideal = {
         frame.band: alignment.edges(_remap(plane, _plain_maps(frame.lens, main.lens, frame.size, reduction)))
         for frame, plane in zip(capture.frames, planes, strict=True)
@@ -53,9 +54,11 @@ def align(capture: Capture, planes: Sequence[np.ndarray], reduction: int = 1) ->
             continue
         homographies.append(np.linalg.inv(to_small) @ found @ to_small)
         if reduction == 1 and frame is not main:
-            left = alignment.residuals_px(ideal[main.band], ideal[frame.band], found)
+            pair = ideal[main.band], ideal[frame.band]
+            parallax[frame.band] = alignment.parallax(*pair, found)
+            left = alignment.residuals_px(*pair, found, parallax[frame.band])
             residuals[frame.band] = float(np.median(left)) if len(left) else math.nan
-    return Alignment(tuple(homographies), residuals, tuple(unmatched))
+    return Alignment(tuple(homographies), parallax, residuals, tuple(unmatched))
 
 
 def stack(capture: Capture, planes: Sequence[np.ndarray], aligned: Alignment, reduction: int = 1) -> Stack:
@@ -68,6 +71,8 @@ def stack(capture: Capture, planes: Sequence[np.ndarray], aligned: Alignment, re
     inside = np.ones(planes[0].shape, bool)
     for index, (frame, homography) in enumerate(zip(capture.frames, aligned.homographies, strict=True)):
         maps = _maps(frame.lens, main.lens, frame.size, reduction, homography)
+        if frame.band in aligned.parallax:
+            maps = tuple(maps + alignment.per_pixel(aligned.parallax[frame.band] / reduction, inside.shape))
         values[index] = _remap(planes[index], maps)
         for coordinates, length in zip(maps, inside.shape[::-1], strict=True):
             inside &= (coordinates >= -0.5) & (coordinates <= length - 0.5)
@@ -116,7 +121,7 @@ def _remap(plane: np.ndarray, maps: tuple[np.ndarray, np.ndarray]) -> np.ndarray
 
 
 def _inner_box(inside: np.ndarray) -> tuple[slice, slice]:
-    """A large rectangle that is all true: the edge with the greatest false share is peeled until none has any."""
+    """A large rectangle that is all true, found by peeling off whichever edge is most false."""
     box = [0, inside.shape[0], 0, inside.shape[1]]
     while (part := inside[box[0] : box[1], box[2] : box[3]]).size > 1:
         shares = [edge.mean() for edge in (part[0], part[-1], part[:, 0], part[:, -1])]

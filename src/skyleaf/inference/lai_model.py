@@ -1,4 +1,4 @@
-"""A model of LAI or another trait: a backbone's features, a picture's statistics and numbers, and a regression."""
+"""A model of LAI or another trait: a regression on a picture's features, statistics and numbers."""
 
 import json
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ UNKNOWN = "unknown"
 
 
 class Card(BaseModel):
-    """`kind` is what the pictures' values must be. A trained network's last outputs are the odds of `crops`."""
+    """`kind` is what the pictures' values must be. A trained network ends with the odds of `crops`."""
 
     format_version: int = FORMAT_VERSION
     backbone: str
@@ -56,7 +56,7 @@ class Encoder:
 
 @dataclass(frozen=True)
 class LaiModel:
-    """`weights` is the ONNX backbone, if there is one; `classifier` names the crop where the network does not."""
+    """`weights` is the ONNX backbone, if any; `classifier` names the crop where the network does not."""
 
     encoder: Encoder
     weights: bytes | None
@@ -68,7 +68,7 @@ class LaiModel:
         return self.encoder.card
 
     def predict(self, outputs: np.ndarray, statistics: np.ndarray, numbers: pd.DataFrame) -> pd.DataFrame:
-        """`crop`, `crop_probability`, `predicted`, `lower`, `upper`, and flags for what training never met."""
+        """`crop`, `crop_probability`, `predicted`, `lower`, `upper`, and flags for unfamiliar values."""
         images = self.encoder.columns(outputs, statistics)
         columns = images.join(numbers.reset_index(drop=True))
         # Among so many features some lie outside their range by chance, so only the plain ones are flagged.

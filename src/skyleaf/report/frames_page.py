@@ -40,7 +40,7 @@ def write_stack(stack: Stack, capture: Capture, path: Path) -> None:
 
 
 def preview(stack: Stack) -> np.ndarray:
-    """A uint8 picture; colour infrared where there is such a band, as it shows any misalignment as fringes."""
+    """A uint8 picture; colour infrared if it can be, as that shows any misalignment as fringes."""
     wanted = [name for name in ("nir", "red", "green", "blue") if name in stack.bands][:3]
     planes = stack.values[[stack.bands.index(name) for name in wanted] if len(wanted) == 3 else [0, 0, 0]]
     if planes.dtype != np.uint8:

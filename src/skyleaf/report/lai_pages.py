@@ -9,7 +9,8 @@ import pandas as pd
 
 from skyleaf.inference.lai_model import LaiModel
 from skyleaf.report.field_map import FieldMap
-from skyleaf.report.page import Page, literal, new_figure
+from skyleaf.report.fit_page import predicted_against_observed
+from skyleaf.report.page import Page, new_figure
 from skyleaf.sources.grid import Ground
 
 _MOST_NOTES, _MOST_MAPS = 20, 12
@@ -42,10 +43,7 @@ def fitted(lead: str, notes: Sequence[str], model: LaiModel, predictions: pd.Dat
         f"Backbone: {card.backbone}{' (int8)' * card.int8}, on {', '.join(card.bands)}. "
         f"Numbers: {', '.join(card.numbers) or 'none'}. Regression: {model.regression.name}."
     )
-    figure, target = new_figure(5, 4.6), literal(regression.target)
-    axes = figure.add_subplot(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
-    axes.scatter(predictions["observed"], predictions["predicted"], s=10, alpha=0.6)
-    axes.axline([predictions["observed"].mean()] * 2, slope=1, color="grey", linewidth=1)
+    figure = predicted_against_observed(predictions, regression.target)
     return page.figure(figure, "Each picture, predicted by a model that never saw its fold")
 
 
@@ -75,7 +73,7 @@ def predicted(lead: str, summary: Mapping[str, Any], table: gpd.GeoDataFrame) ->
     )
     page = _page(f"Predicted {target}", lead, [*beyond, *summary["notes"]])
     page.text(
-        f"Intervals are 90%. The model's RMSE was {model['scores']['rmse']:.3g}, holding out {model['validation']}."
+        f"Intervals are 90%. RMSE was {model['scores']['rmse']:.3g}, holding out {model['validation']}."
     )
     placed = table[table.geometry.notna()]
     when = placed["date"].fillna(placed["flight"]) if "capture" in placed else placed["flight"]

@@ -64,7 +64,7 @@ def _shared_keys(table: pd.DataFrame, sheet: pd.DataFrame, path: PathLike) -> di
     if not keys:
         other = ", or give --plots" if first_column(sheet, PLOT_NAMES) else ""
         raise SkyleafError(
-            f"{path}: has no column that says which pictures a row is for; add one of {listed(usable)}{other}."
+            f"{path}: has no column that ties its rows to pictures; add one of {listed(usable)}{other}."
         )
     if "capture_id" in keys:
         return {"capture_id": keys["capture_id"]}

@@ -32,7 +32,7 @@ class Attitude:
 
 @dataclass(frozen=True)
 class Pose:
-    """`altitude_m` is above the take-off point. A camera without a `gimbal` looks straight out of the belly."""
+    """`altitude_m` is above the take-off point. A camera without a `gimbal` looks out of the belly."""
 
     latitude: float
     longitude: float
@@ -50,7 +50,7 @@ class Pose:
 
 @dataclass(frozen=True)
 class Lens:
-    """OpenCV's camera, in pixels; `distortion` is k1, k2, p1, p2, k3. `offset` is from the rig's main lens."""
+    """OpenCV's camera, in pixels; `distortion` is k1, k2, p1, p2, k3. `offset` is from the main lens."""
 
     focal: tuple[float, ...]
     centre: tuple[float, ...]
@@ -99,7 +99,7 @@ class PanelMark:
 
 @dataclass(frozen=True)
 class Frame:
-    """`band` is blue, green, red, rededge, nir or the like; a colour photo is PHOTO, and has no `response`."""
+    """`band` is blue, green, red, rededge, nir or the like; a colour photo is PHOTO, with no `response`."""
 
     path: Path
     capture_id: str

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def levelling(sun: np.ndarray, sensor: Attitude) -> float:
 def _transmitted(cosine: float) -> float:
     """Fresnel's equations for unpolarised light, through each face in turn."""
     share = 1.0
-    for outer, inner in zip(_INDICES, _INDICES[1:], strict=False):
+    for outer, inner in pairwise(_INDICES):
         refracted = math.sqrt(1 - (outer / inner) ** 2 * (1 - cosine**2))
         pairs = ((outer * cosine, inner * refracted), (outer * refracted, inner * cosine))
         share *= 1 - sum(((a - b) / (a + b)) ** 2 for a, b in pairs) / 2

@@ -28,7 +28,7 @@ _GALLERY = 12
 
 @dataclass(repr=False)
 class FramesResult(Result):
-    """`frames` has a row a capture, with its footprint. Stacks are made from the card when they are asked for."""
+    """`frames` has a row a capture, with its footprint. Stacks are made from the card on demand."""
 
     command: ClassVar[str] = "frames"
     frames: gpd.GeoDataFrame

@@ -134,7 +134,7 @@ def check_trainable(method: Method) -> None:
 def train_all(
     looks: list[Look], samples: Samples, labels: np.ndarray, folds: Folds, method: Method, progress: bool
 ) -> None:
-    """Train each look without each fold in turn, and the first on everything too. `labels` are -1 if unknown."""
+    """Train each look without each fold in turn, and the first on everything. Unknown `labels` are -1."""
     from skyleaf.training import backbones, loop
 
     jobs = [(look, split.train) for look in looks for split in folds.outer()]

@@ -43,7 +43,7 @@ def network(weights: bytes | None, bands: Sequence[str], device: str = "cpu") ->
 def extract(
     samples: Samples, measures: Mapping[str, Measure], *, cache: bool = False, progress: bool = False
 ) -> tuple[Samples, dict[str, np.ndarray]]:
-    """The samples that could be read, and each measure's (samples, values). Cached measures go by their names."""
+    """The samples that could be read, and each measure's (samples, values). The cache goes by their names."""
 
     def work(item: Sample, known: dict[str, np.ndarray]) -> dict[str, np.ndarray] | str:
         try:

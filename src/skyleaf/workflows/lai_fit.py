@@ -83,7 +83,7 @@ def lai_fit(
     sheets: Paths = (),
     plots: PathLike | None = None,
     bands: str | None = None,
-    columns: Columns = Columns(),  # noqa: B008
+    columns: Columns = Columns(),
     method: Method = PRESETS["fast"],
     progress: bool = False,
 ) -> LaiFit:
@@ -166,8 +166,8 @@ def _study(samples: Samples, columns: Columns, method: Method, statistics: dict)
     crop = _crop(table, columns.crop)
     if method.epochs and crop is None:
         raise SkyleafError(
-            f"{_SHEET}: name fewer than two crops, so a backbone has nothing to learn; name a column of classes, "
-            "such as growth stages, with --crop-column, or give --epochs 0."
+            f"{_SHEET}: name fewer than two crops, so a backbone has nothing to learn; name a column of "
+            "classes, such as growth stages, with --crop-column, or give --epochs 0."
         )
     observed = pd.Series(tables.numbers(table, target, _SHEET), name=target)
     return Study(
@@ -206,7 +206,7 @@ def _folds(table: pd.DataFrame, group: str | None, seed: int) -> Folds:
 
 
 def _measure(samples: Samples, looks: list[Look], method: Method, progress: bool) -> tuple[Samples, dict]:
-    """The readable samples and their statistics; backbones that are not to be trained get their outputs too."""
+    """The readable samples and their statistics; backbones that stay as they come get their outputs."""
     if method.epochs:
         lai_backbones.check_trainable(method)
     networks = {} if method.epochs else lai_backbones.as_they_come(looks, method)
@@ -237,7 +237,7 @@ def _crop_tables(
 
 
 def _with_int8(model: LaiModel, samples: Samples, study: Study, look: Look) -> LaiModel:
-    """The model with an int8 backbone, if on pictures that did not calibrate it that costs next to nothing."""
+    """The model with an int8 backbone, if that costs next to nothing on pictures it was not tuned on."""
     order = np.random.default_rng(0).permutation(len(samples.items))
     shown, checked = order[::2][: _INT8_PICTURES // 2], np.sort(order[1::2][:_INT8_PICTURES])
     with needs_extra("train"):

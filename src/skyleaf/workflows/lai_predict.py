@@ -22,13 +22,13 @@ from skyleaf.workflows.lai_samples import IDS, Samples
 
 @dataclass(repr=False)
 class LaiResult(Result):
-    """`predictions` has a row a picture: `crop, crop_probability, predicted, lower, upper`, and its outline."""
+    """`predictions` has a row a picture: `crop, crop_probability, predicted, lower, upper`, an outline."""
 
     command: ClassVar[str] = "lai predict"
     predictions: gpd.GeoDataFrame
 
     def headline(self) -> str:
-        return f"Mean {self.summary['target']} {self.summary['mean']:.3g} in {len(self.predictions):,} picture(s)."
+        return "Mean {target} {mean:.3g} in {picture_count:,} picture(s).".format_map(self.summary)
 
     def write(self, folder: Path) -> None:
         write_csv(self.predictions, folder / "predictions.csv")
@@ -48,7 +48,7 @@ def lai_predict(
     device: str = "cpu",
     progress: bool = False,
 ) -> LaiResult:
-    """Apply a model from `lai_fit` to cards, results of `frames`, or the `plots` of mosaics; needs no PyTorch."""
+    """Apply a model from `lai_fit` to cards, results of `frames`, or the `plots` of mosaics."""
     loaded = LaiModel.load(model)
     card, regression = loaded.card, loaded.regression.card
     samples = _with_numbers(
@@ -92,5 +92,6 @@ def _with_numbers(samples: Samples, names: tuple[str, ...]) -> Samples:
     gaps = _numbers(samples.table, names).isna()
     lacking = gaps.any(axis=1).to_numpy()
     items = [item.name for item, lacks in zip(samples.items, lacking, strict=True) if lacks]
-    note = f"{len(items):,} pictures lack {tables.listed(gaps.columns[gaps.any()])} and are left out: {tables.listed(items, 30)}."
+    absent = tables.listed(gaps.columns[gaps.any()])
+    note = f"{len(items):,} pictures lack {absent} and are left out: {tables.listed(items, 30)}."
     return samples.where(~lacking, [note] if items else [])

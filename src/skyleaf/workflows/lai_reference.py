@@ -120,7 +120,7 @@ def _placed(table: pd.DataFrame, source: PathLike) -> gpd.GeoDataFrame:
     x, y = (numbers(table, column, source) if column else np.full(len(table), np.nan) for column in columns)
     if not ((abs(x) <= 180) & (abs(y) <= 90)).any():
         raise SkyleafError(
-            f"{source}: gives no positions; add latitude and longitude in degrees, or use a vector file with a CRS."
+            f"{source}: gives no positions; add latitude and longitude, or use a vector file with a CRS."
         )
     return gpd.GeoDataFrame(
         table.drop(columns="geometry", errors="ignore"), geometry=gpd.points_from_xy(x, y), crs=4326
@@ -145,8 +145,8 @@ def _matched(
         when = f" on {listed(quadrats['date'].unique(), 3)}" if "date" in quadrats else ""
         raise SkyleafError(
             f"{source}: no frame shows a quadrat: the frames span {extent(frames.geometry.to_numpy())} on "
-            f"{listed(frames['date'].unique(), 3)}, and the quadrats {extent(quadrats.geometry.to_numpy())}{when}; "
-            "check the latitudes and longitudes, and --within-days."
+            f"{listed(frames['date'].unique(), 3)}, and the quadrats "
+            f"{extent(quadrats.geometry.to_numpy())}{when}; check the latitudes and longitudes, and --within-days."
         )
     shown = f" {' '.join(matched['quadrats'])} "
     if unseen := [name for name in quadrats["quadrat"].unique() if f" {name} " not in shown]:

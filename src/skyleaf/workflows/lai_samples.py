@@ -66,8 +66,8 @@ class Samples:
         """Those that are of this kind and have these bands; the others are listed."""
         kept = [item.kind == kind and set(bands) <= set(item.bands) for item in self.items]
         notes = [
-            f"{item.name}: is left out: it has {listed(item.bands)} as {item.kind} values, and the model needs "
-            f"{listed(bands)} as {kind} values."
+            f"{item.name}: is left out: it has {listed(item.bands)} as {item.kind} values, and the "
+            f"model needs {listed(bands)} as {kind} values."
             for item, keep in zip(self.items, kept, strict=True)
             if not keep
         ]
@@ -75,7 +75,7 @@ class Samples:
 
 
 def load(data: Paths, plots: PathLike | None, sheets: Paths = (), bands: str | None = None) -> Samples:
-    """Each of the `plots` on each mosaic; or the captures of cards and `frames` results, by the plot below."""
+    """Each of the `plots` on each mosaic; or the captures of cards and `frames` results, with theirs."""
     if plots and not _holds_frames(as_list(data)[0]):
         samples = _plots(data, plots, bands)
     else:

@@ -1,6 +1,6 @@
 """Scoring backbones and inputs on held-out groups, and making the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Study:
     crop: pd.Series | None
     folds: Folds
     statistics: dict[tuple[str, ...], np.ndarray]
+    _classifiers: dict[object, Fit] = field(default_factory=dict, init=False)
 
     def model(self, look: Look) -> tuple[LaiModel, pd.DataFrame]:
         """The model on every picture, and the held-out predictions that say what to expect of it."""
@@ -42,7 +43,7 @@ class Study:
         return LaiModel(self._encoder(look), look.weights, fit.model, classifier), predictions
 
     def inputs(self, looks: list[Look], first: pd.DataFrame) -> pd.DataFrame:
-        """R² and RMSE of each backbone on each input. `first` has the first look's predictions from everything."""
+        """R² and RMSE of each backbone on each input. `first` has the model's own predictions."""
         no_numbers, rows = self.numbers[[]], []
         alone = self._fit(self.numbers, self.folds).predictions if self.numbers.shape[1] else None
         for backbone in self.method.backbones:
@@ -72,7 +73,7 @@ class Study:
         return named_crops(pd.DataFrame(odds, columns=names))[self.crop.notna()]
 
     def _encoder(self, look: Look) -> Encoder:
-        """A seeded random projection is fitted to nothing, and keeps 1,000 features from drowning 8 numbers."""
+        """A random projection is fitted to nothing, and keeps 1,000 features from drowning the rest."""
         crops = tuple(self.crop.cat.categories) if look.by_fold and self.crop is not None else ()
         width = look.outputs.shape[1] - len(crops)
         facts: dict[str, Any] = {
@@ -100,8 +101,10 @@ class Study:
         )
 
     def _classifier(self, look: Look) -> Fit:
-        columns = self._columns(look, look.outputs, self.numbers[[]])
-        return fit_model(columns, self.crop, self.folds, ["ridge", "kernel_ridge"], source="The sheet")
+        if (key := (look.backbone, look.bands)) not in self._classifiers:
+            columns = self._columns(look, look.outputs, self.numbers[[]])
+            self._classifiers[key] = fit_model(columns, self.crop, self.folds, ["ridge"], source="The sheet")
+        return self._classifiers[key]
 
     def _held_out(self, look: Look, numbers: pd.DataFrame) -> pd.DataFrame:
         if look.by_fold:

@@ -2,18 +2,28 @@
 
 Stage 1 sees no Huoditang frame. Stage 2 goes on from it: once without each Huoditang flight, to be scored
 on that flight, and once with all of them. Finished stages are kept, so the recipe can be run again.
+WORK_FOLDER/health is what src/skyleaf/models/health holds.
 """
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import typer
 
-from benchmarks.common import data_folder
+from benchmarks.common import data_folder, print_table
 from recipes.health_simulation import CLASSES, Simulated
+from skyleaf.features.stands import M2_PER_HA
+from skyleaf.inference.blobs import LEAST_SCORE
 from skyleaf.inference.model import Card, Model
+from skyleaf.inference.survey import find_trees
+from skyleaf.report.result import plain
+from skyleaf.scoring.matching import CENTRE
+from skyleaf.scoring.objects import Compared, count
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.labels import read_dataset
 from skyleaf.sources.raster import Raster
@@ -22,9 +32,31 @@ from skyleaf.training.loop import Schedule
 from skyleaf.training.pixels import PixelTrainer
 from skyleaf.training.presets import DEFAULT_ARCH
 from skyleaf.training.tiles import Tile, load_tiles
+from skyleaf.workflows.assess_crowns import compare
+from skyleaf.workflows.assess_health import recall_threshold, tree_figures
+from skyleaf.workflows.evaluate import short_digest
 
 CARD = Card(task="health", arch=DEFAULT_ARCH, decoder="pixels", classes=CLASSES[:2], gsd_m=0.2, margin_px=64)
-FIRST_STEPS, SECOND_STEPS = 1_500, 2_200
+FIRST_STEPS, SECOND_STEPS = 1_500, 1_500
+HEALTHY = {
+    "Broadleaf forest (NEON MLBS)": ("idtrees/RGB/MLBS*.tif", None),
+    "City roofs and trees (Bonn)": ("bonn/test/images/*", 0.1),
+    "Olive groves on bare soil (Puglia)": ("olive/test/images/*", None),
+    "Towns, woods and an orchard (OAM-TCD)": ("oam-tcd/*.tif", None),
+}
+CREDITS = [
+    "Huoditang diseased and dead trees (CHH-github), CC BY 4.0",
+    "NEON crown crops, alive and dead (Weecology), MIT",
+    "NEON plots (NEON, Roboflow's Tree-Top-View), CC BY 4.0",
+    "NEON plots (NEON, Weecology), CC BY 4.0, as a third party states",
+    "Larch damage (Swedish Forest Agency), CDLA-Permissive-1.0, as a third party states",
+    "OpenAerialMap tiles (Open Imagery Network), CC BY 4.0, as a third party states",
+    "Simulated: crowns of these sets, recoloured or pasted; drawn snags and roofs",
+]
+SCORED_ON = (
+    "No confirmed pine wilt imagery. The recipe was scored on three flights over one forest (Huoditang), "
+    "each left out in turn; their sick labels show only 10 to 20 distinct trees. These weights saw all three."
+)
 
 
 @cache
@@ -71,3 +103,75 @@ def without(flight: str | None, work: Path) -> Model:
     first = stage([], None, FIRST_STEPS, work / "stage-1")
     frames = [frame for name, members in flights().items() if name != flight for frame in members]
     return stage(frames, first, SECOND_STEPS, work / f"without-{flight}")
+
+
+def finds(model: Model, samples: list[Sample], split: bool) -> list[Compared]:
+    model = model.with_card(options={"split": split})
+    return [compare(model, model.scene(sample.raster), sample, LEAST_SCORE) for sample in samples]
+
+
+def chosen_rules(held_out: dict[bool, dict[str, list[Compared]]], names: list[str]) -> tuple[bool, float]:
+    """Whether to split, and the threshold, by the finds on these flights of models that did not see them."""
+    pooled = {
+        split: [image for name in names for image in images[name]] for split, images in held_out.items()
+    }
+    thresholds = {split: recall_threshold(images) for split, images in pooled.items()}
+    return max(thresholds.items(), key=lambda rule: tree_figures(pooled[rule[0]], rule[1], 0)["f2"])
+
+
+def flight_rows(held_out: dict[bool, dict[str, list[Compared]]]) -> list[dict[str, Any]]:
+    """Each flight under the rules that the other two chose, and all three pooled."""
+    kept = {}
+    for name in flights():
+        split, threshold = chosen_rules(held_out, [other for other in flights() if other != name])
+        kept[name] = [_above(image, threshold) for image in held_out[split][name]]
+    kept["all"] = [image for images in kept.values() for image in images]
+    rows = []
+    for name, images in kept.items():
+        figures, sick = tree_figures(images, 0, 0), count(images, replace(CENTRE, by_class=True), 0, "sick")
+        row = {"flight": name, "sick": sick.labelled, "dead": figures["labelled"] - sick.labelled}
+        row |= {f"{label}_recall": figures["recall_by_label"][label] for label in ("sick", "dead")}
+        rows.append(
+            row | {"sick_found_as_sick": sick.recall} | {key: figures[key] for key in ("precision", "f1")}
+        )
+    return rows
+
+
+def healthy_rows(model: Model) -> Iterator[dict[str, Any]]:
+    """Finds on ground that no stage saw. Each counts as false, though a few may be dead trees."""
+    for name, (pattern, gsd_m) in HEALTHY.items():
+        rasters = [Raster(path, gsd_m) for path in sorted((data_folder() / "crowns").glob(pattern))]
+        scenes = [model.scene(raster) for raster in rasters]
+        hectares = sum(scene.read().valid.sum() * scene.grid.gsd_m**2 for scene in scenes) / M2_PER_HA
+        trees = sum(len(find_trees(model, scene)) for scene in scenes)
+        yield {"ground": name, "ha": round(hectares, 1), "trees": trees, "per_ha": trees / hectares}
+
+
+def _above(image: Compared, threshold: float) -> Compared:
+    kept = image.scores >= threshold
+    return replace(
+        image, found=image.found[kept], found_labels=image.found_labels[kept], scores=image.scores[kept]
+    )
+
+
+def main(work: Path) -> None:
+    held_out = {
+        split: {name: finds(without(name, work), frames, split) for name, frames in flights().items()}
+        for split in (False, True)
+    }
+    print_table(by_flight := flight_rows(held_out))
+    split, threshold = chosen_rules(held_out, list(flights()))
+    model = without(None, work).with_card(threshold=threshold, options={"split": split})
+    print_table(healthy := list(healthy_rows(model)))
+    training = {"recipe": "recipes/health.py", "steps": FIRST_STEPS + SECOND_STEPS, "precision": "float32"}
+    training |= {
+        "sets": CREDITS,
+        "raster_digests": sorted({short_digest(s.raster.path) for s in open_samples()}),
+    }
+    scores = {"scored_on": SCORED_ON, "flight_left_out": by_flight, "healthy_ground": healthy}
+    (work / "health").mkdir(exist_ok=True)
+    model.with_card(training=training, scores=plain(scores)).write(work / "health")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -11,7 +11,7 @@ from skyleaf.training.presets import DEFAULT_ARCH
 from skyleaf.training.pretrained import encoder
 
 _SUBPIXELS = 2
-_RARE = -2.0  # The logit at which classes start, against the background's 0.
+_RARE = -2.0  # The logit at which sick trees start, against the background's 0.
 
 
 class Segmenter(nn.Module):
@@ -36,7 +36,7 @@ class LightUNet(nn.Module):
     Finer detail comes from a layer that reads the bands directly, and a head that gives four logits a cell.
     """
 
-    def __init__(self, bands: int, outputs: int, pretrained: bool) -> None:
+    def __init__(self, bands: int, outputs: int, pretrained: bool, first_logit: float) -> None:
         super().__init__()
         mobilenet = encoder(ENCODER, pretrained=pretrained, in_chans=bands)
         self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.blocks[0])
@@ -52,7 +52,7 @@ class LightUNet(nn.Module):
         nn.init.zeros_(self.down.weight)
         with torch.no_grad():
             self.head.weight.copy_(self.head.weight[:outputs].repeat_interleave(_SUBPIXELS**2, dim=0))
-            self.head.bias.fill_(_RARE)[: _SUBPIXELS**2] = 0
+            self.head.bias.fill_(first_logit)[: _SUBPIXELS**2] = 0
 
     def train(self, mode: bool = True) -> "LightUNet":
         super().train(mode)
@@ -100,7 +100,7 @@ def with_classes(weights: dict[str, torch.Tensor], rows: list[int]) -> dict[str,
 def _body(card: Card, pretrained: bool) -> nn.Module:
     bands, outputs = len(card.bands), 1 + len(card.classes)
     if card.arch == DEFAULT_ARCH:
-        return LightUNet(bands, outputs, pretrained)
+        return LightUNet(bands, outputs, pretrained, _RARE if card.task == "health" else 0)
     if name := card.options.get("encoder"):
         return _on_encoder(card.arch, name, pretrained, in_channels=bands, classes=outputs)
     return ClassicUNet(bands, outputs)
@@ -112,7 +112,7 @@ def _on_encoder(arch: str, name: str, pretrained: bool, **sizes: int) -> nn.Modu
     pyramid = {"encoder_output_stride": 16, "decoder_atrous_rates": (6, 12, 18)}
     options = sizes | (pyramid if arch.startswith("deeplab") else {})
     try:
-        network = smp.create_model(arch, f"tu-{name}", "imagenet" if pretrained else None, **options)
+        network = smp.create_model(arch, f"tu-{name}", pretrained or None, **options)
     except Exception as error:  # The hub's client and the model builders share no narrower base class.
         raise SkyleafError(
             f"--encoder {name}: could not be loaded ({str(error)[:200]}); check the network, or give the "

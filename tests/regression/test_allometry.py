@@ -32,7 +32,7 @@ def test_carbon_and_co2():
 def test_every_stem_of_reforestree_gets_its_published_mass(data):
     path = data / "tables/reforestree/field_data.csv"
     field = read_field(path, {}, {"diameter": "Updated Diameter"})
-    np.testing.assert_allclose(field.rows["mass"], pd.read_csv(path)["AGB"], rtol=1e-5)
+    np.testing.assert_allclose(field.rows["mass"], pd.read_csv(path)["AGB"], rtol=4e-4)  # 0.1466 is rounded.
 
 
 def field(folder, text, *equations):
@@ -52,6 +52,11 @@ def field(folder, text, *equations):
 def test_units_come_from_the_columns_names(tmp_path, text):
     stems = field(tmp_path, text, "Teak=0.1*D^2")
     assert stems.unit.to_kg(stems.rows["mass"][0], 1) == pytest.approx(40)
+
+
+def test_subtotals_are_not_counted_as_stems(tmp_path):
+    stems = field(tmp_path, "plot,tree,agb_kg\n1,a,2\n1,b,3\n1,Total,5\n2,a,7\n")
+    assert stems.rows["mass"].tolist() == [2, 3, 7]
 
 
 def test_weighed_stems_keep_their_mass_and_unmeasured_ones_are_listed(tmp_path):

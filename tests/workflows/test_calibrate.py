@@ -50,6 +50,16 @@ def test_only_plots_that_both_surveys_cover_are_used(calibrate):
     )
 
 
+def test_surveys_of_several_sites_share_one_field_table(tmp_path):
+    halves = {"west": box(0, 0, 75, 100), "east": box(50, 0, 100, 100)}
+    folders = [save_survey(tmp_path / name, TREES[TREES.within(half)], half) for name, half in halves.items()]
+    stems(TREES).to_csv(tmp_path / "field.csv", index=False)
+    PLOTS.to_file(tmp_path / "plots.gpkg")
+    table = skyleaf.calibrate(folders, tmp_path / "field.csv", plots=tmp_path / "plots.gpkg").table
+    assert table["site"].value_counts().to_dict() == {"west": 12, "east": 4}
+    assert table["agb_kg"].sum() == pytest.approx(TRUE_KG.sum())
+
+
 def test_cells_lie_only_where_stems_were_counted(calibrate):
     counted = TREES[~TREES.within(box(50, 0, 100, 50))]
     table = calibrate(stems(counted), plots=None, cell_m=15).table
@@ -64,6 +74,7 @@ def test_cells_lie_only_where_stems_were_counted(calibrate):
         (stems(TREES).rename(columns={"lon": "lat", "lat": "lon"}), {}, "not swapped"),
         (pd.DataFrame({"plot": ["a", "b"], "agb_kg": 1}), {}, "Its plots are a, b"),
         (pd.DataFrame({"plot": 1, "site": ["a", "b"], "agb_kg": 1}), {}, "same plot ids at several sites"),
+        (pd.DataFrame({"plot": [1, None], "agb_kg": 1}), {}, "rows 2 have no plot id"),
         (pd.DataFrame({"plot": [1, 1], "agb_t_ha": 1}), {}, "several masses per hectare"),
         (pd.DataFrame({"x": [LEFT], "y": TOP, "agb_kg": 1}), {"plots": None}, "surveyed without plots"),
         (stems(TREES), {"cell_m": 500}, "smaller --cell"),

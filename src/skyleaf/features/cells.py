@@ -34,12 +34,12 @@ class Cells:
             return cls(np.empty(0, object), np.full((1, 1), -1), (0, 0), side_m)
         left, bottom, right, top = ground.bounds
         rows, columns = lattice_shape(right - left, top - bottom, side_m)
-        pieces, edges = np.empty((rows, columns), object), left + np.arange(columns + 1) * side_m
+        strips, edges = [], left + np.arange(columns + 1) * side_m
         for row in range(rows):
             north, south = top - row * side_m, top - (row + 1) * side_m
             strip = clipped(np.array([shapely.box(left, south, edges[-1], north)]), ground)[0]
-            pieces[row] = clipped(shapely.box(edges[:-1], south, edges[1:], north), strip)
-        share, pieces = shapely.area(pieces) / side_m**2, pieces.ravel()
+            strips.append(clipped(shapely.box(edges[:-1], south, edges[1:], north), strip))
+        share, pieces = shapely.area(strips) / side_m**2, np.concatenate(strips)
         owners = np.where(share > 1e-9, np.arange(share.size).reshape(share.shape), -1)
         for row, column in np.argwhere((owners >= 0) & (share < 0.5) & join_slivers):
             near = ((row + down, column + across) for down, across in _NEIGHBOURS)
@@ -55,6 +55,18 @@ class Cells:
         at = np.floor((xy - self.corner) * (1, -1) / self.side_m).astype(int)[:, ::-1]
         inside = ((at >= 0) & (at < self.owners.shape)).all(axis=1)
         return np.where(inside, self.owners[tuple(np.where(inside[:, None], at, 0).T)], -1)
+
+    def painted(self, values: np.ndarray, side_px: int = 800) -> np.ndarray:
+        """An image of a value for each shape, north up; NaN where there is no ground."""
+        if not len(self.shapes):
+            return np.full((1, 1), np.nan)
+        left, bottom, right, top = shapely.total_bounds(self.shapes)
+        step = max(right - left, top - bottom) / side_px
+        across, down = (
+            np.arange(0.5, max(length / step, 1)) * step for length in (right - left, top - bottom)
+        )
+        xy = np.stack(np.meshgrid(left + across, top - down), axis=-1)
+        return np.r_[values, np.nan][self.holding(xy.reshape(-1, 2))].reshape(xy.shape[:2])
 
 
 def lattice_shape(width_m: float, height_m: float, side_m: float) -> tuple[int, int]:

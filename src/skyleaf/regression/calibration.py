@@ -36,7 +36,7 @@ class Calibration(BaseModel):
     sites: list[str]
     equations: list[str]
     table: dict[str, Any]
-    has_bare_plots: bool
+    bare_has_biomass: bool
     bounds: Bounds | None
     elsewhere: TotalError
     own_site: TotalError | None
@@ -62,7 +62,7 @@ class Calibration(BaseModel):
     def predict_kg(self, model: Model, stands: pd.DataFrame, seen_m2: np.ndarray) -> pd.DataFrame:
         """Each unit's `agb_kg` on `seen_m2`, and `outside_range`, from a `stand_table` at cell size."""
         predicted = model.predict(stands)
-        is_bare = (stands["tree_count"] == 0).to_numpy() & (not self.has_bare_plots)
+        is_bare = (stands["tree_count"] == 0).to_numpy() & (not self.bare_has_biomass)
         kg = (
             self.unit.to_kg(predicted["predicted"].to_numpy(), self.cell_area_m2)
             * seen_m2
@@ -124,7 +124,7 @@ def describe(
         sites=sorted(set(filter(None, site))),
         equations=sorted({part for text in texts for part in text.split("; ") if part}),
         table=identity,
-        has_bare_plots=bool(crowns and (table[crowns] == 0).any()),
+        bare_has_biomass=bool(crowns and (table[card.target][table[crowns] == 0] > 0).any()),
         bounds=_bounds(table),
         elsewhere=elsewhere,
         own_site=own_site,

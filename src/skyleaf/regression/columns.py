@@ -48,9 +48,8 @@ def left_out(table: pd.DataFrame, target: str, reserved: Iterable[str | None] = 
     others = table.drop(columns=target)
     pairs = [_pair(others, [names]) for names in (*POSITIONS, *_LAYOUTS)]
     roles = {name: "a position" for pair in pairs for name in pair or ()}
-    roles |= dict.fromkeys(
-        [*reserved, _fold_column(others), *(first_column(others, [n]) for n in _GROUPS)], "a group"
-    )  # type: ignore[arg-type]
+    groups = [*reserved, _fold_column(others), *(first_column(others, [name]) for name in _GROUPS)]
+    roles |= {name: "a group" for name in groups if name}
     reasons = {
         name: roles.get(name) or _fault(name, table[name]) or _kinship(name, target) for name in others
     }

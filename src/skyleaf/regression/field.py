@@ -1,6 +1,7 @@
 """A field table of stems or plot totals, as masses with their plots or positions."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -24,6 +25,7 @@ from skyleaf.sources.tables import (
     read_table,
 )
 
+_SUM = re.compile(r"(plot |sub-?|grand )?(total|sum)\W*|小计|合计", re.IGNORECASE)
 _GIRTHS = ("girth", "gbh", "cbh", "circumference")
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254, "inches": 0.0254, "ft": 0.3048}
 _USUAL_METRES = {"diameter": 1e-2, "height": 1.0, "crown_diameter": 1.0}
@@ -75,12 +77,20 @@ def read_field(path: PathLike, equations: Mapping[str, Equation], named: Mapping
     for role in ("mass", "x", "y"):
         rows[role] = _measure(table, columns[role], role, path) if role in columns else np.nan
     unit, notes = unit_in(columns.get("mass", "kg")), list(table.attrs["notes"])
+    is_sum = (
+        table.select_dtypes(exclude=["number", "bool"])
+        .map(lambda cell: bool(_SUM.fullmatch(str(cell))))
+        .any(axis=1)
+    )
+    if is_sum.any() and not is_sum.all():
+        notes.append(f"Data rows {listed(np.flatnonzero(is_sum) + 1)} are subtotals, and are left out.")
+        rows = rows[~is_sum].copy()
     if not unit.stated:
         notes.append(f"'{columns['mass']}' names no unit; it is read as {'t/ha' if unit.per_ha else 'kg'}.")
     rows["equation"] = np.where(rows["mass"].notna(), f"as given in '{columns.get('mass')}'", "")
     if not unit.per_ha:
         notes += _apply_equations(rows, table, equations, columns, unit, path)
-    if len(missing := np.flatnonzero(rows["mass"].isna()) + 1):
+    if len(missing := rows.index[rows["mass"].isna()] + 1):
         notes.append(
             f"{len(missing):,} field rows lack a measure and are left out: data rows {listed(missing, 30)}."
         )
@@ -133,7 +143,7 @@ def _apply_equations(
 ) -> list[str]:
     """Fill `mass` and `equation` in place, and return notes."""
     is_measured = table[[columns[role] for role in _LENGTHS if role in columns]].notna().any(axis=1)
-    waiting, notes = rows[rows["mass"].isna() & is_measured], []
+    waiting, notes = rows[rows["mass"].isna() & is_measured[rows.index]], []
     measured = cache(lambda role: _measure(table, columns[role], role, path))  # Unused columns may be faulty.
     equations = allometry.for_groups(waiting["group"].unique(), chosen, path)
     for group, stems in waiting.groupby("group"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ class _Study:
         return table.assign(fold=self.folds.fold[table.index] + 1)
 
     def leaderboard(self, names: list[str]) -> pd.DataFrame:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for name in (PICKED, *names):
             held_out = self.predictions(name)
             trained = self._columns(name, self.training, self.last_inner, self.picks[-1])

@@ -22,6 +22,9 @@ class _Tree(NamedTuple):
     values: np.ndarray
 
 
+_NOTHING = _Tree(np.zeros(1), np.zeros(1), np.full(1, -1), np.full(1, -1), np.zeros((1, 1)))
+
+
 def random_forest(data: Training) -> Trees:
     from sklearn.tree import DecisionTreeRegressor
 
@@ -85,11 +88,10 @@ def _column_share(data: Training) -> float:
 def _boosted(data: Training, boost: Callable[[np.ndarray, np.ndarray], list[_Tree]]) -> Trees:
     """Boost each standardised output, and lay the trees out round by round."""
     x, sds = data.x.astype(np.float32), np.where(data.y.std(axis=0) > 0, data.y.std(axis=0), 1)
-    stump = _Tree(*np.array([[0], [0], [-1], [-1]]), np.zeros((1, 1)))
     outputs = []
     for y, unit in zip((data.deviations / sds).T, np.diag(sds), strict=True):
         trees = boost(x, y)
-        trees += [stump] * (_ROUNDS[-1] - len(trees))
+        trees += [_NOTHING] * (_ROUNDS[-1] - len(trees))
         outputs.append([tree._replace(values=tree.values * unit) for tree in trees])
     return _joined([tree for turn in zip(*outputs, strict=True) for tree in turn], data, _ROUNDS * len(sds))
 
@@ -109,7 +111,7 @@ def _from_lightgbm(text: str) -> _Tree:
     )
     left, right = (np.where(child < 0, len(feature) - 1 - child, child) for child in (left, right))
     splits = [np.r_[array, np.full(len(leaves), -1)] for array in (feature, threshold, left, right)]
-    return _Tree(*splits, np.r_[np.zeros(len(feature)), leaves][:, None])  # type: ignore[call-arg]
+    return _Tree._make([*splits, np.r_[np.zeros(len(feature)), leaves][:, None]])
 
 
 def _joined(trees: list[_Tree], data: Training, counts: np.ndarray) -> Trees:

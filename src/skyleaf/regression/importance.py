@@ -7,7 +7,7 @@ import pandas as pd
 
 from skyleaf.regression.inputs import Feature, Filler, owners
 
-_FAMILIES = 15
+_FAMILIES, _CENTRES = 15, 300
 _ROWS = 300
 
 HeldOut = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
@@ -16,7 +16,7 @@ HeldOut = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
 def importance(
     features: list[Feature], x: np.ndarray, y: np.ndarray, folds: Sequence[HeldOut]
 ) -> pd.DataFrame:
-    """`feature`, `columns` and `importance`: the share of the target's variance lost when it is shuffled.
+    """`feature`, `columns` and `importance`: the rise in squared error on shuffling it, over y's variance.
 
     Each fold is its rows and the model that never saw them. In a wide table, correlated features are
     shuffled together, since any one of them alone has stand-ins.
@@ -48,10 +48,11 @@ def _families(x: np.ndarray, y: np.ndarray) -> dict[int, np.ndarray]:
     z = x - x.mean(axis=0)
     z /= np.maximum(np.linalg.norm(z, axis=0), 1e-300)
     relevance = np.abs(z.T @ y).max(axis=1)
-    likeness = np.abs(z.T @ z[:, [relevance.argmax()]])
-    while likeness.shape[1] < _FAMILIES:
-        novelty = (1 - likeness.max(axis=1)) * relevance
-        likeness = np.column_stack([likeness, np.abs(z.T @ z[:, novelty.argmax()])])
-    family = likeness.argmax(axis=1)
+    likeness = (z.T @ z[:, :: -(-z.shape[1] // _CENTRES)]) ** 2
+    centres, covered = [], np.zeros((z.shape[1], 1))
+    for _ in range(_FAMILIES):  # Each new centre is the one that adds most to how well all are stood for.
+        centres.append(np.maximum(likeness, covered).sum(axis=0).argmax())
+        covered = np.maximum(covered, likeness[:, centres[-1:]])
+    family = likeness[:, centres].argmax(axis=1)
     groups = [np.flatnonzero(family == each) for each in np.unique(family)]
     return {int(members[relevance[members].argmax()]): members for members in groups}

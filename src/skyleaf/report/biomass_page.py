@@ -17,7 +17,6 @@ _BASES = {
     "ReforesTree's six), as the plots do not sample this ground and fewer than three sites were held out",
     "harvests": "measured between 11 studies of harvested trees, where one tree's log SD is 0.94",
 }
-_MAP_PX = 900
 
 
 def headline(summary: dict[str, Any]) -> str:
@@ -25,7 +24,7 @@ def headline(summary: dict[str, Any]) -> str:
     return f"Biomass {agb} t (90% interval {lower} to {upper} t), or {number(summary['co2_t'])} t of CO₂."
 
 
-def add_biomass(page: Page, summary: dict[str, Any], lattice_t_ha: np.ndarray) -> None:
+def add_biomass(page: Page, summary: dict[str, Any], map_t_ha: np.ndarray) -> None:
     record = summary["biomass"]
     page.heading("Biomass and carbon").notes(record["notes"]).text(headline(summary))
     rows = [
@@ -36,9 +35,9 @@ def add_biomass(page: Page, summary: dict[str, Any], lattice_t_ha: np.ndarray) -
         for name, caption in _STOCKS.items()
     ]
     page.table(pd.DataFrame(rows, columns=["", "t", "from", "to", "t per ha", "from", "to"]))
-    if np.isfinite(lattice_t_ha).any():
+    if np.isfinite(map_t_ha).any():
         page.image(
-            _map(lattice_t_ha), f"Biomass in t/ha, in cells of {record['cell_side_m']:.3g} m; north is up."
+            _map(map_t_ha), f"Biomass in t/ha, in cells of {record['cell_side_m']:.3g} m; north is up."
         )
     page.heading("How to redo the sum")
     for text in _calibrated(record) if record["method"] == "calibrated" else _by_jucker(record):
@@ -61,7 +60,7 @@ def add_biomass(page: Page, summary: dict[str, Any], lattice_t_ha: np.ndarray) -
 
 def _calibrated(record: dict[str, Any]) -> list[str]:
     plots, scores = record["calibration"], record["scores"]
-    bare = "" if plots["has_bare_plots"] else " A cell without crowns has no biomass, as no plot was bare."
+    bare = "" if plots["bare_has_biomass"] else " A cell without crowns has no biomass."
     sites = f" at {', '.join(plots['sites'][:20])}" if plots["sites"] else ""
     table = plots["table"]
     return [
@@ -91,9 +90,8 @@ def _by_jucker(record: dict[str, Any]) -> list[str]:
 
 def _map(values: np.ndarray) -> np.ndarray:
     """Cells in colour, above their scale."""
-    top, zoom = np.nanpercentile(values, 99) or 1.0, min(_MAP_PX / values.shape[1], 600 / values.shape[0])
-    size = np.maximum(np.round(np.array(values.shape[::-1]) * zoom), 1).astype(int)
-    cells = _coloured(cv2.resize(values / top, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT))
+    top = np.nanpercentile(values, 99) or 1.0
+    cells = _coloured(values / top)
     picture = np.full((len(cells) + 56, max(cells.shape[1], 320), 3), 255, np.uint8)
     picture[: len(cells), : cells.shape[1]] = cells
     picture[-44:-28, :300] = _coloured(np.linspace(0, 1, 300)[None])

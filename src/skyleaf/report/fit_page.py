@@ -41,11 +41,11 @@ def add_fit(page: Page, fit: Fit, table: pd.DataFrame, importance: pd.DataFrame 
         f"{held} '{PICKED}' is the whole procedure: in each fold, models were tuned and picked without that "
         "fold's rows. The best single row below it is flattered by being the best of many."
     )
-    page.table(fit.leaderboard.round(6).rename(columns=_caption))
+    page.table(fit.leaderboard.round(6).replace(-0.0, 0.0).rename(columns=_caption))
     importance = fit.importance() if importance is None else importance
     page.heading("Features").figure(
         _importance(importance),
-        "The share of the target's variance that is lost on held-out rows when a feature is shuffled.",
+        "The rise in held-out squared error when a feature is shuffled, over the target's variance.",
     )
     _add_correlations(page, table.loc[fit.predictions.index, importance["feature"][:11]], fit)
     ranges = [

@@ -9,7 +9,7 @@ GAPS = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "nd", "null", "none", "<na>"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "inf", "-inf"}
 )
-_SPACERS = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "'": " ", "\u2019": " "})
+_SPACERS = str.maketrans("\u2212\xa0\u202f'\u2019０１２３４５６７８９．－", "-    0123456789.-")
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"

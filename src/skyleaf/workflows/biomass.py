@@ -53,7 +53,7 @@ class BiomassEstimate:
     summary: dict[str, Any]
     plot_columns: pd.DataFrame | None
     cells: gpd.GeoDataFrame
-    lattice_t_ha: np.ndarray
+    map_t_ha: np.ndarray
 
     def headline(self) -> str:
         from skyleaf.report.biomass_page import headline
@@ -68,7 +68,7 @@ class BiomassEstimate:
     def add_to(self, page: Page) -> None:
         from skyleaf.report.biomass_page import add_biomass
 
-        add_biomass(page, self.summary, self.lattice_t_ha)
+        add_biomass(page, self.summary, self.map_t_ha)
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Biomass:
         table = stock.table.assign(agb_t_ha=stock.table["agb_kg"] / stock.table["surveyed_m2"] * 10).round(4)
         table.insert(0, "cell_id", table.index + 1)
         cells = gpd.GeoDataFrame(table, geometry=ground.from_metres(stock.cells.shapes), crs=self.grid.crs)
-        return BiomassEstimate(summary, per_plot, cells, np.r_[table["agb_t_ha"], np.nan][stock.cells.owners])
+        return BiomassEstimate(summary, per_plot, cells, stock.cells.painted(table["agb_t_ha"].to_numpy()))
 
     def _error(self, points: gpd.GeoDataFrame, surveyed: shapely.Geometry) -> "TotalError":
         from skyleaf.regression.stocks import Allometric

@@ -76,6 +76,10 @@ def calibrate(
             "name their columns with --column "
             "x=NAME and y=NAME, or use plots and --column plot=NAME."
         )
+    if not measured.has_positions and len(blank := measured.rows.query("plot == '' and mass == mass").index):
+        raise SkyleafError(
+            f"{field}: data rows {listed(blank + 1)} have no plot id; fill it in on every row."
+        )
     pairing = _Pairing(measured, field, _field_crs(measured, crs), list(measured.notes))
     parts = [pairing.table(CalibrationSite.open(folder), plots, cell_m) for folder in folders]
     if not sum(map(len, parts)):
@@ -86,7 +90,7 @@ def calibrate(
         [part.to_crs(parts[0].crs) if part.crs and parts[0].crs else part for part in parts if len(part)],
         ignore_index=True,
     )
-    if len(unused := np.flatnonzero(~pairing.used & measured.rows["mass"].notna()) + 1):
+    if len(unused := measured.rows.index[~pairing.used & measured.rows["mass"].notna()] + 1):
         pairing.notes.append(
             f"{len(unused):,} field rows are in no usable plot: data rows {listed(unused, 30)}."
         )
@@ -124,16 +128,10 @@ class _Pairing:
     def table(
         self, survey: CalibrationSite, plots: PathLike | None, cell_m: float | None
     ) -> gpd.GeoDataFrame:
-        ground, points = survey.grid.ground, self._points_m(survey)
-        outlines = read_plots(plots, survey.grid) if plots else None if cell_m else survey.plots()
-        shapes = None if outlines is None else ground.to_metres(outlines.geometry.to_numpy())
-        if cell_m:
-            shapes = _whole_cells(survey, shapes, points, cell_m)
-            ids = [f"{survey.name}-{number + 1}" for number in range(len(shapes))]
-            unit = plot_of_rows(self.field.rows.assign(plot=""), points, ids, shapes, self.source)
-        else:
-            ids = outlines["plot_id"].tolist()  # type: ignore[index]
-            unit = plot_of_rows(self.field.rows, points, ids, shapes, self.source)
+        points = self._points_m(survey)
+        ids, shapes = _cells(survey, plots, points, cell_m) if cell_m else _plots(survey, plots)
+        rows = self.field.rows.assign(plot="") if cell_m else self.field.rows
+        unit = plot_of_rows(rows, points, ids, shapes, self.source)
         if not len(shapes):
             self.notes.append(f"No cell lies on both {survey.name} and the stems; try a smaller --cell.")
         if (unit < 0).all():
@@ -144,30 +142,39 @@ class _Pairing:
         table = pd.concat(
             [self._labels(survey, ids, shapes, unit), crowns.round(4), self._masses(unit, areas, ids)], axis=1
         )
+        keep = self._usable(table, unit, seen_m2 / areas, survey.name, are_cells=bool(cell_m))
+        self.used |= np.isin(unit, np.flatnonzero(keep)) & self.field.rows["mass"].notna().to_numpy()
+        return gpd.GeoDataFrame(table, geometry=survey.grid.ground.from_metres(shapes), crs=survey.grid.crs)[
+            keep
+        ]
+
+    def _usable(
+        self, table: pd.DataFrame, unit: np.ndarray, seen: np.ndarray, site: str, are_cells: bool
+    ) -> np.ndarray:
+        """Which plots to keep, given the share of each that was `seen`; the others are noted."""
+        is_unvisited = (table["stem_count"] == 0) & (table["tree_count"] > 0) & (not are_cells)
         faults = {
-            f"are under {COVERED:.0%} surveyed": (seen_m2 < COVERED * areas),
+            f"are under {COVERED:.0%} surveyed": seen < COVERED,
             "were taken from an earlier survey": np.isin(table.index, unit[self.used]),
-            "have no field rows (a row with a mass of 0 marks a bare plot)": (table["stem_count"] == 0)
-            & (not cell_m),
+            "have crowns but no field rows (a row with a mass of 0 marks a bare plot)": is_unvisited,
             "have mostly unmeasured stems": table["stems_unmeasured"] > table["stem_count"] / 2,
         }
         keep = np.ones(len(table), bool)
         for fault, flags in faults.items():
-            if len(names := table["plot_id"][flags & keep & (seen_m2 > 0)]):
+            if len(names := table["plot_id"][flags & keep & (seen > 0)]):
                 self.notes.append(
-                    f"{len(names):,} plots of {survey.name} {fault} and are left out: {listed(names, 30)}."
+                    f"{len(names):,} plots of {site} {fault} and are left out: {listed(names, 30)}."
                 )
             keep &= ~np.asarray(flags)
-        keep &= (unit >= 0).any()
-        self.used |= np.isin(unit, np.flatnonzero(keep)) & self.field.rows["mass"].notna().to_numpy()
-        return gpd.GeoDataFrame(table, geometry=ground.from_metres(shapes), crs=survey.grid.crs)[keep]
+        return keep & (unit >= 0).any()
 
     def _points_m(self, survey: CalibrationSite) -> np.ndarray:
         """The field rows' positions; None where they have none."""
         xy = self.field.rows[["x", "y"]].to_numpy()
         known, points = np.isfinite(xy).all(axis=1), np.full(len(xy), None)
         points[known] = survey.grid.ground.to_metres(place(shapely.points(xy[known]), self.crs, survey.grid))
-        return np.where(np.isfinite(shapely.bounds(points)).all(axis=1), points, None)
+        points[~np.isfinite(shapely.bounds(points)).all(axis=1)] = None
+        return points
 
     def _labels(
         self, survey: CalibrationSite, ids: list[str], shapes: np.ndarray, unit: np.ndarray
@@ -206,15 +213,24 @@ class _Pairing:
         )
 
 
-def _whole_cells(
-    survey: CalibrationSite, outlines: np.ndarray | None, points: np.ndarray, side_m: float
-) -> np.ndarray:
+def _plots(survey: CalibrationSite, file: PathLike | None) -> tuple[list[str], np.ndarray]:
+    """Ids, and outlines in metres."""
+    plots = read_plots(file, survey.grid) if file else survey.plots()
+    return plots["plot_id"].tolist(), survey.grid.ground.to_metres(plots.geometry.to_numpy())
+
+
+def _cells(
+    survey: CalibrationSite, outlines: PathLike | None, points: np.ndarray, side_m: float
+) -> tuple[list[str], np.ndarray]:
     """The cells that lie on both the census and the survey."""
     census = (
-        census_outline(shapely.get_coordinates(points)) if outlines is None else shapely.union_all(outlines)
+        shapely.union_all(_plots(survey, outlines)[1])
+        if outlines
+        else census_outline(shapely.get_coordinates(points))
     )
     shapes = Cells.over(census.intersection(survey.ground_m).buffer(0), side_m, join_slivers=False).shapes
-    return shapes[shapely.area(shapes) >= COVERED * side_m**2]
+    shapes = shapes[shapely.area(shapes) >= COVERED * side_m**2]
+    return [f"{survey.name}-{number + 1}" for number in range(len(shapes))], shapes
 
 
 def _field_crs(field: Field, given: str | None) -> pyproj.CRS | None:

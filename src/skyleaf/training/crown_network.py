@@ -13,7 +13,7 @@ ARCH = "mobilenetv4-rays"
 ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
-def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+def block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -32,9 +32,9 @@ class CrownNetwork(nn.Module):
             False
         )
         self.to_8, self.to_16, self.to_32 = mobilenet.blocks[1:4]
-        self.at_32 = _block(128, 128, 3)
-        self.at_16 = nn.Sequential(_block(128 + 96, 112, 1), _block(112, 112, 3))
-        self.at_8 = nn.Sequential(_block(112 + 64, 80, 1), _block(80, 80, 3), _block(80, 80, 3))
+        self.at_32 = block(128, 128, 3)
+        self.at_16 = nn.Sequential(block(128 + 96, 112, 1), block(112, 112, 3))
+        self.at_8 = nn.Sequential(block(112 + 64, 80, 1), block(80, 80, 3), block(80, 80, 3))
         self.score = nn.Conv2d(80, classes, 1)
         self.shape = nn.Conv2d(80, 2 + RAYS, 1)
         self.pixels = nn.Conv2d(80, 2 * (STRIDE // MAP_STRIDE) ** 2, 1)

@@ -6,7 +6,7 @@ from torch.nn.functional import interpolate, max_pool2d, pixel_shuffle
 
 from skyleaf.errors import SkyleafError
 from skyleaf.inference.model import Card
-from skyleaf.training.crown_network import ENCODER, _block
+from skyleaf.training.crown_network import ENCODER, block
 from skyleaf.training.presets import DEFAULT_ARCH
 from skyleaf.training.pretrained import encoder
 
@@ -45,9 +45,9 @@ class LightUNet(nn.Module):
         self.to_8, self.to_16 = mobilenet.blocks[1:3]
         self.detail = nn.Sequential(nn.Conv2d(bands, 32, 4, 4, bias=False), nn.BatchNorm2d(32), nn.ReLU(True))
         self.down = nn.Conv2d(32, 64, 2, 2, bias=False)
-        self.at_16 = _block(96, 64, 1)
-        self.at_8 = nn.Sequential(_block(64 + 64, 64, 1), _block(64, 32, 3))
-        self.at_4 = nn.Sequential(_block(3 * 32, 32, 1), _block(32, 32, 3))
+        self.at_16 = block(96, 64, 1)
+        self.at_8 = nn.Sequential(block(64 + 64, 64, 1), block(64, 32, 3))
+        self.at_4 = nn.Sequential(block(3 * 32, 32, 1), block(32, 32, 3))
         self.head = nn.Conv2d(32, outputs * _SUBPIXELS**2, 1)
         nn.init.zeros_(self.down.weight)
         with torch.no_grad():
@@ -125,7 +125,7 @@ def _on_encoder(arch: str, name: str, pretrained: bool, **sizes: int) -> nn.Modu
 
 
 def _twice(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_block(inputs, outputs, 3), _block(outputs, outputs, 3))
+    return nn.Sequential(block(inputs, outputs, 3), block(outputs, outputs, 3))
 
 
 def _doubled(features: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,6 @@
 """Band selection on Indian Pines: each method's three bands on held-out fields, with two classifiers."""
 
 import numpy as np
-import pandas as pd
 import shapely
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,8 +12,8 @@ from skyleaf.features import band_trials
 from skyleaf.features.band_trials import FOLDS, Trial
 from skyleaf.features.moments import Scan, scan_cube
 from skyleaf.features.selection import Rule, Selector
-from skyleaf.sources.labels import read_dataset
-from skyleaf.sources.spectra import Spectra
+from skyleaf.sources.spectra import Sensor, Spectra
+from skyleaf.workflows.bands import read_fields
 
 RULES = {
     "exhaustive (default)": Rule(),
@@ -46,10 +45,8 @@ def nearest_neighbours(scan: Scan, trial: Trial) -> dict[str, float]:
 def main() -> None:
     folder = data_folder() / "spectra/indian-pines"
     cube = Spectra(folder / "Indian_pines_corrected.npy")
-    dataset = read_dataset(cube.path, labels=folder / "Indian_pines_gt.npy")
-    labels = dataset.samples[0].labels
-    fields = labels.geometry.to_numpy()
-    keys = band_trials.fold_keys(pd.Index(dataset.classes).get_indexer(labels["label"]), shapely.area(fields))
+    fields, classes, _, _ = read_fields(cube.path, folder / "Indian_pines_gt.npy", Sensor())
+    keys = band_trials.fold_keys(classes, shapely.area(fields))
     scan = scan_cube(cube, fields, keys, lambda _: None)
     selector = Selector(scan.whole)
     best = selector.rank(Rule("oif"))

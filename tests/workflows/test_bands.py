@@ -136,7 +136,7 @@ def test_the_network_never_sees_a_held_out_plot(tmp_path, monkeypatch):
     """The trainer and the mapper are stood in for: their own tests cover them."""
     taught = []
 
-    def train(dataset, *_):
+    def train(dataset, _, **options):
         taught.append(shapely.union_all([sample.area for sample in dataset.samples]))
         return SimpleNamespace(model=None)
 
@@ -150,9 +150,17 @@ def test_the_network_never_sees_a_held_out_plot(tmp_path, monkeypatch):
     monkeypatch.setattr(yield_network, "segment", segment)
     trials.plots().to_file(tmp_path / "plots.gpkg")
     dates = [write_raster(tmp_path / f"dap{n}.tif", reflectance()[..., n : n + 2], 0.2) for n in (9, 11)]
-    rival = yield_network.Rival(yield_network.Training(6), yield_network.Network())
+    rival = yield_network.Rival(yield_network.Training(6))
     result = skyleaf.yields(dates, plots=tmp_path / "plots.gpkg", rival=rival, **FAST)
     assert len(taught) == 3
     assert result.plots["network_class"].notna().tolist() == (result.plots["fold"] <= 3).tolist()
     assert result.comparison["plots"].tolist() == [30, 30, 30, 9, 9]
     assert result.summary["verdict"].startswith("The plot model does better")
+
+
+def test_a_class_raster_saved_from_numpy(tmp_path):
+    np.save(tmp_path / "cube.npy", reflectance())
+    np.save(tmp_path / "gt.npy", trials.painted([0], 1 + (trials.LINES > 4), 0.2)[..., 0].astype("int64"))
+    summary = skyleaf.bands(tmp_path / "cube.npy", labels=tmp_path / "gt.npy", compare=False).summary
+    assert summary["class_pixels"] == {"1": 2_250, "2": 2_250}
+    assert 13 in summary["bands"]

@@ -60,7 +60,9 @@ def compare(scan: Scan, rules: Sequence[Rule]) -> list[Trial]:
     for fold in sorted({key % FOLDS for key in keys}):
         held = [key for key in keys if key % FOLDS == fold]
         known = class_moments(scan, fold)
-        selector = Selector(scan.whole - reduce(add, map(scan.keyed.get, held)), [known[c] for c in classes])
+        selector = Selector(
+            scan.whole - reduce(add, [scan.keyed[key] for key in held]), [known[c] for c in classes]
+        )
         if len(selector.usable) < 3 or selector.separability is None:
             return []
         for trial in trials:

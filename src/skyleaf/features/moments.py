@@ -38,7 +38,9 @@ class Moments:
         bands, count = len(values), values[0].size
         if not count:
             return cls(0, np.zeros(bands), np.zeros((bands, bands)))
-        rough = np.median(values[:, len(values[0]) // 2, :: values.shape[2] // 15 + 1], axis=1).astype(dtype)
+        rough: np.ndarray = np.median(
+            values[:, len(values[0]) // 2, :: values.shape[2] // 15 + 1], axis=1
+        ).astype(dtype)
         products = np.zeros((bands + 1, bands + 1))
         for chunk in _chunks(values, rough):
             products += chunk @ chunk.T

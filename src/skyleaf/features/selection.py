@@ -18,6 +18,7 @@ CRITERIA = ("fields", "mean", "worst")
 LEAST_JM, MOST_R = 1.8, 0.3
 MAX_DISTANCES = 10**10
 _GROUP_R = 0.9
+_WIDE_GROUP, _ENOUGH_GROUPS = 12, 20  # Groups grow wider than 12 bands only while 20 of them remain.
 _ABS_BANDS = 12
 
 
@@ -100,14 +101,15 @@ class Selector:
         return table.assign(qualifies=self._shortfall(*at) == 0)
 
     def group_width(self) -> int:
-        """The widest groups, three or more, in which the median group's bands all correlate at 0.9."""
+        """The widest groups in which the median group's bands all correlate at 0.9."""
         r, count = np.abs(self.information.correlation), len(self.usable)
+        widest = min(count // 3, max(_WIDE_GROUP, count // _ENOUGH_GROUPS))
 
         def holds(width: int) -> bool:
             starts = range(0, count - width + 1, width)
             return bool(np.median([r[s : s + width, s : s + width].min() for s in starts]) >= _GROUP_R)
 
-        return next((width for width in range(count // 3, 1, -1) if holds(width)), 1)
+        return next((width for width in range(widest, 1, -1) if holds(width)), 1)
 
     def _between_fields(self) -> np.ndarray:
         """How the means of fields of one class vary, pooled over classes; zero if each has one field.

@@ -49,7 +49,7 @@ def _read(planes: Planes, base: Raster, window: Window) -> Pixels:
     rows, columns = picks(window, None)
     centres = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2) + 0.5
     values = np.reshape([sample(*plane, base.grid, centres) for plane in planes], (3, len(rows), -1))
-    return Pixels(values, np.isfinite(values).all(axis=0))
+    return Pixels(values, np.isfinite(values.sum(axis=0)))
 
 
 def _thumbnail(cube: Raster, numbers: Sequence[int]) -> Pixels:

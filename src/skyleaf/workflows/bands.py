@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
@@ -11,6 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import rasterio.shutil
 import shapely
 
 from skyleaf.errors import SkyleafError
@@ -26,6 +28,7 @@ from skyleaf.report.page import Page, number
 from skyleaf.report.result import Result
 from skyleaf.sources.identity import identify
 from skyleaf.sources.labels import read_dataset
+from skyleaf.sources.raster import Raster
 from skyleaf.sources.spectra import Sensor, Spectra
 from skyleaf.sources.tables import listed
 
@@ -118,7 +121,7 @@ def bands(
         raise SkyleafError(f"--export {export}: choose from {listed(EXPORTS)}.")
     sensor = sensor or Sensor()
     spectra = Spectra(cube, sensor)
-    fields, classes, names, notes = _read_labels(cube, labels, sensor)
+    fields, classes, names, notes = read_fields(cube, labels, sensor)
     rule = Rule(method or ("exhaustive" if len(names) > 1 else "oif"), criterion, group_width)
     rule.check(len(spectra.good), len(names), cube)
     apart = len(names) * band_trials.FOLDS * len(spectra.good) ** 2 < _MOST_MOMENTS
@@ -154,16 +157,26 @@ def bands(
     return BandSelection(summary, ranking, table, correlation, means, comparison, spectra)
 
 
-def _read_labels(
+def read_fields(
     cube: PathLike, labels: PathLike | None, sensor: Sensor
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], list[str]]:
     """The labelled fields, their classes as numbers, the classes' names, and notes."""
     if labels is None:
         return np.array([], object), np.array([], int), (), []
-    dataset = read_dataset(cube, labels=labels, gsd_m=sensor.gsd_m)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        dataset = read_dataset(cube, labels=_as_image(labels, Path(folder)), gsd_m=sensor.gsd_m)
     fields = dataset.samples[0].labels
     classes = pd.Index(dataset.classes).get_indexer(fields["label"])
     return fields.geometry.to_numpy(), classes, dataset.classes, dataset.notes
+
+
+def _as_image(labels: PathLike, folder: Path) -> PathLike:
+    """A class raster in a cube's form (.npy, .mat, ENVI) as the GeoTIFF that the label readers take."""
+    if Path(labels).suffix.lower() not in (".npy", ".mat", ".hdr", ".dat", ".img", ".raw"):
+        return labels
+    with Raster(labels).dataset() as dataset:
+        rasterio.shutil.copy(dataset, copy := folder / f"{Path(labels).stem}.tif", "GTiff")
+    return copy
 
 
 def _band_table(cube: Spectra, whole: Moments, selector: Selector) -> pd.DataFrame:

@@ -88,7 +88,7 @@ def plots_grid(
     mosaic = Spectra(raster) if raster else None
     if mosaic:
         mosaic.require_scale()
-    outline, ground = _locate(corners, crs, mosaic and mosaic.grid)
+    outline, ground = _locate(corners, crs, mosaic.grid if mosaic else None)
     outlines = trimmed(layout.outlines(shapely.get_coordinates(ground.to_metres(outline))), buffer_m)
     order = layout.order(serpentine, by_column).ravel()
     ids = _planned(field_plan, layout) if field_plan else (order + first).astype(str)
@@ -112,7 +112,8 @@ def plots_grid(
         },
         "inputs": {key: identify(path) for key, path in files.items() if path},
     }
-    return PlotGrid(summary, layer, ground, mosaic and field_map.on_mosaic(mosaic, layer.geometry.to_numpy()))
+    preview = field_map.on_mosaic(mosaic, layer.geometry.to_numpy()) if mosaic else None
+    return PlotGrid(summary, layer, ground, preview)
 
 
 def _locate(
@@ -151,7 +152,7 @@ def _read_corners(corners: PathLike | ArrayLike) -> tuple[np.ndarray, pyproj.CRS
             points = np.zeros(0)
     if points.size != 8 or not np.isfinite(points).all():
         raise SkyleafError(
-            f'{corners}: does not hold four corners; give "x,y x,y x,y x,y", or a vector file of four points '
+            f'{corners!s}: does not hold four corners; give "x,y x,y x,y x,y", or a vector file of four points '
             "or one four-sided polygon."
         )
     return points.reshape(4, 2), crs

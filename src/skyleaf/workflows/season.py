@@ -169,7 +169,7 @@ def _open(flights: list[Flight], sensor: Sensor, own: Mapping[str, Formula], can
     for flight in flights:
         mosaic = _mosaic(flight.mosaic, sensor, counts) if flight.mosaic else None
         surface = _surface(flight.surface) if flight.surface else None
-        days.append(Day(flight, mosaic, mosaic and Indices(mosaic, own, test), surface))
+        days.append(Day(flight, mosaic, Indices(mosaic, own, test) if mosaic else None, surface))
     refusals = [day.indices.refused for day in days if day.indices]
     for name in own:
         if refusals and all(name in refused for refused in refusals):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -16,6 +17,7 @@ from skyleaf.report.files import write_layer
 from skyleaf.sources.dataset import Dataset, Sample
 from skyleaf.sources.grid import reproject
 from skyleaf.sources.raster import Raster
+from skyleaf.training.presets import DEFAULT_ARCH
 from skyleaf.workflows.segment import segment
 from skyleaf.workflows.train_classes import Network, train_classes
 from skyleaf.workflows.training_run import Training
@@ -26,10 +28,18 @@ MINUTES_A_FOLD = 2
 
 @dataclass(frozen=True)
 class Rival:
-    """A `network` and its `training`, whose minutes are shared among as many folds as get two each."""
+    """A network and its `training`, whose minutes are shared among as many folds as get two each."""
 
     training: Training
-    network: Network
+    arch: str = DEFAULT_ARCH
+    encoder: str | None = None
+
+    def __post_init__(self) -> None:
+        Network(self.arch, self.encoder)  # Refuses unknown ones before any work is done.
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"arch": self.arch, "encoder": self.encoder}
 
     def held_out(
         self, plots: gpd.GeoDataFrame, folds: Folds, planes: Mapping[int, composites.Planes]
@@ -60,7 +70,7 @@ class Rival:
         parts = [known & (folds.fold == fold) for fold in np.unique(folds.fold[known & ~held])]
         classes = tuple(plots["yield_class"].cat.categories)
         dataset = Dataset([_sample(raster, plots, part) for part in parts], classes)
-        model = train_classes(dataset, self.training, self.network).model
+        model = train_classes(dataset, self.training, **self.options).model
         write_layer(plots.loc[known & held, ["plot_id", "geometry"]], folder / "plots.gpkg", "plots")
         found = segment(raster.path, model=model, gsd_m=gsd_m, plots=folder / "plots.gpkg").plots
         assert found is not None

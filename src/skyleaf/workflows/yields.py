@@ -202,7 +202,7 @@ def yields(
             "block": block,
             "method": method,
             "models": models,
-            "network": rival and {"minutes": rival.training.minutes, "arch": rival.network.arch},
+            "network": rival and {"minutes": rival.training.minutes, **rival.options},
         },
         "inputs": season.inputs(plots=plots, table=harvest.table, labels=harvest.labels),
     }

@@ -90,9 +90,8 @@ def yields(
     design = {"plots": plots, "harvest": harvest, "line": line, "block": block, "buffer_m": buffer}
     study: dict = {"method": method, "models": models.split(",")}
     if minutes:
-        from skyleaf.workflows.yield_network import Network, Rival, Training
+        from skyleaf.workflows.yield_network import DEFAULT_ARCH, Rival, Training
 
-        network = Network(arch, encoder) if arch else Network(encoder=encoder)
-        study["rival"] = Rival(Training(minutes, progress=True), network)
+        study["rival"] = Rival(Training(minutes, progress=True), arch or DEFAULT_ARCH, encoder)
     options: dict = {**design, **study, "bands": Sensor(bands, wavelengths, white, dark, panel, gsd)}
     run("yields", out, lambda: skyleaf.yields(rasters, progress=True, **options))

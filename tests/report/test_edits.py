@@ -50,6 +50,12 @@ def test_edits_follow_their_trees_through_a_rerun(tmp_path, mosaic, client):
     assert client.count() == trees["tree_id"].nunique() == 6
 
 
+def test_a_tree_that_is_drawn_over_another_takes_its_place(client):
+    client.edit("accept", 2)
+    drawn = [client.edit("draw", shape=discs([column, 50, 18])[0]) for column in (52, 112, 49)]
+    assert (drawn, client.count()) == ([1, 2, 1], 6)
+
+
 def test_checked_ground_keeps_what_was_shown_whatever_is_found_later(tmp_path, mosaic, client):
     client.edit("check", shape=shapely.box(0, 0, 160, 200), threshold=0.45)
     accepted = [(110, "accepted"), (170, "accepted")]

@@ -3,6 +3,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import time
 
 import pytest
 import shapely
@@ -172,3 +173,16 @@ def test_retraining_needs_checked_trees(client):
     client.edit("check", shape=shapely.box(8, 8, 150, 150))
     with pytest.raises(ValueError, match="hold 4 trees, and at least 10"):
         client.order("retrain")
+
+
+def test_the_retrain_button_runs_the_command_and_shows_its_error(client, result):
+    summary = result / "summary.json"
+    summary.write_text(summary.read_text().replace("shipped crowns model", "lost-model"))
+    client.edit("check", shape=shapely.box(0, 0, 300, 300))
+    assert client.order("retrain")["running"]
+    assert not client.order("retrain", stop=True)["running"]
+    status = client.order("retrain")
+    while status["running"]:
+        time.sleep(0.2)
+        status = client.ask("state")["retraining"]
+    assert "was surveyed with lost-model" in status["message"]

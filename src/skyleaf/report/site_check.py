@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from skyleaf.report.edits import Review
-from skyleaf.scoring.audit import LEAST_SQUARES, Audit
+from skyleaf.scoring.audit import LEAST_SQUARES, Audit, Estimate
 from skyleaf.scoring.matching import BOX, UNMATCHED, match
 from skyleaf.scoring.squares import random_squares, suitable_side_m
 
@@ -82,7 +82,7 @@ def _figures(review: Review, squares: np.ndarray, threshold: float) -> dict[str,
     estimates = {
         "precision": audit.precision(),
         "recall": audit.recall(),
-        "count": rest._make(float(known + end) for end in rest),
+        "count": Estimate(*(float(known + end) for end in rest)),
     }
     figures = {name: estimate and estimate._asdict() for name, estimate in estimates.items()}
     return {"trees": int(audit.true.sum()), **figures}

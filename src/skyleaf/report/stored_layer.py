@@ -58,7 +58,7 @@ class StoredLayer:
             self._categories[name] = pd.factorize(self.column(name), use_na_sentinel=False)
         return self._categories[name]
 
-    def meeting(self, bounds: Sequence[float]) -> np.ndarray:
+    def meeting(self, bounds: Sequence[float] | np.ndarray) -> np.ndarray:
         """The rows whose boxes meet a box."""
         left, bottom, right, top = bounds
         start = self._sorted[0].searchsorted(left - self._widest)

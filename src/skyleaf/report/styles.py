@@ -95,7 +95,7 @@ def _captions(column: str) -> Element:
     labeling = Element("labeling", type="simple")
     settings = SubElement(labeling, "settings")
     text = SubElement(settings, "text-style", fieldName=column, isExpression="0", fontSize="9")
-    text.attrib |= {"textColor": "255,255,255,255", "textOpacity": "1"}
+    text.attrib |= {"textColor": "255,255,255,255", "textOpacity": "1", "fontWeight": "75"}
     SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.6", bufferColor="0,0,0,255").set(
         "bufferOpacity", "1"
     )

@@ -1,7 +1,7 @@
 """What the page may ask to change, checked and turned into marks for the journal."""
 
 import zlib
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import shapely
@@ -11,7 +11,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.report.edits import REJECTED, Review
 from skyleaf.report.journal import Mark
 from skyleaf.report.site_check import next_square
-from skyleaf.scoring.matching import UNMATCHED
+from skyleaf.scoring.matching import UNMATCHED, match
 from skyleaf.sources.geometry import polygonal, repaired
 from skyleaf.viewer.frame import Frame
 
@@ -44,7 +44,7 @@ class Edit(Request):
 def marks_for(edit: Edit, review: Review, frame: Frame) -> list[Mark]:
     match edit.action:
         case "draw":
-            return [Mark("tree", None, "drawn", _crown(edit, review, frame), _label(edit, review))]
+            return [_drawn(review, _crown(edit, review, frame), _label(edit, review))]
         case "check":
             return _checked(review, _on_site(edit, review, frame), edit.threshold, None)
         case "square":
@@ -55,7 +55,7 @@ def marks_for(edit: Edit, review: Review, frame: Frame) -> list[Mark]:
         case "uncheck":
             return [area._replace(status="removed") for area in review.areas if area.key == edit.target]
     mark = tree_mark(review, edit.target)
-    changes: dict[str, object] = {"status": _STATUS[edit.action]}
+    changes: dict[str, Any] = {"status": _STATUS[edit.action]}
     if edit.action == "relabel":
         changes["label"] = _label(edit, review)
     if edit.action == "reshape":
@@ -83,6 +83,15 @@ def tree_mark(review: Review, tree_id: int | None) -> Mark:
     if not len(rows := np.flatnonzero(stored.column("tree_id") == tree_id)):
         raise SkyleafError(f"There is no tree {tree_id}; select one on the map.")
     return _accepted(review, rows[:1])[0]
+
+
+def _drawn(review: Review, outline: shapely.Polygon, label: str) -> Mark:
+    """Drawn over a tree that was looked at, it is that tree anew; the model's own are matched later."""
+    (place,) = match(np.array([outline]), review.kept.geometry.to_numpy())
+    if place == UNMATCHED:
+        return Mark("tree", None, "drawn", outline, label)
+    earlier = tree_mark(review, review.kept["tree_id"].iloc[place])
+    return earlier._replace(status="drawn", outline=outline, label=label)
 
 
 def _accepted(review: Review, rows: np.ndarray) -> list[Mark]:

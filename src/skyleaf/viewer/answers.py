@@ -161,5 +161,5 @@ def _feature(session: Session, row: pd.Series) -> dict[str, Any]:
 
 def _classes(session: Session) -> list[tuple[str, np.ndarray]]:
     source = session.classes and session.classes.source
-    colours = source.colours[1:] if isinstance(source, ClassMap) else []
+    colours = source.colours[1:] if isinstance(source, ClassMap) else np.empty(0)
     return list(zip(session.summary["classes"], colours, strict=False))

@@ -19,7 +19,7 @@ _FEW_TREES = 2_000
 _MARGIN_PX = 6
 _FILL = 0.7
 _CROSS = np.array([[(-4, -4), (4, 4)], [(-4, 4), (4, -4)]])
-_RED, _WHITE = (255, 70, 70, 255), (255, 255, 255, 255)
+_RED = (255, 70, 70, 255)
 
 
 class Colouring:
@@ -57,7 +57,7 @@ class Canvas:
                 points = [(ring.clip(-1e6, 1e6) * 16 - 8).astype(np.int32) for ring in rings]
                 cv2.fillPoly(self.image, points, (np.append(colour, 255) * _FILL).tolist(), shift=4)
         if not colouring or colouring.usual_size > _LEAST_OUTLINE_PX * self._pixel_size:
-            pictures.draw(self.image, shapes, _WHITE)
+            self._draw(shapes, pictures.WHITE, 1)
 
     def trees(self, review: Review, colouring: Colouring, threshold: float) -> None:
         """Outlines, bold where someone has looked, and a cross for a rejected tree; dots from afar."""
@@ -87,7 +87,10 @@ class Canvas:
     def _outlines(self, shapes: np.ndarray, shades: np.ndarray, colours: np.ndarray, thickness: int) -> None:
         shapes = moved(shapes, self._to_pixels)
         for shade in np.unique(shades):
-            pictures.draw(self.image, shapes[shades == shade], (*colours[shade].tolist(), 255), thickness)
+            self._draw(shapes[shades == shade], colours[shade].tolist(), thickness)
+
+    def _draw(self, shapes: np.ndarray, colour: pictures.Colour, thickness: int) -> None:
+        pictures.draw(self.image, shapes, (*colour, 255), thickness)  # type: ignore[arg-type]
 
     def _dots(self, bounds: np.ndarray, colours: np.ndarray, side: int) -> None:
         corners = np.floor(self._centres(bounds) - (side - 1) / 2).astype(int)

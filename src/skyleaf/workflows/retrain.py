@@ -92,7 +92,7 @@ def checked_labels(review: Review, include_random: bool) -> tuple[shapely.Geomet
         )
     chosen = [area for area in review.areas if include_random or not area.side_m] or review.areas
     ground = shapely.union_all([area.outline for area in chosen])
-    labels = review.trees(area=ground)
+    labels = review.kept[review.kept.intersects(ground)]
     if len(labels) < _LEAST_TREES:
         raise SkyleafError(
             f"{folder}: the checked areas to train on hold {len(labels)} trees, and at least "

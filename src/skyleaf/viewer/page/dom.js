@@ -9,11 +9,14 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export const terms = (pairs) =>
-  pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, text(value))]);
+  pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, text(name, value))]);
 
-function text(value) {
+const POSITIONS = ["x", "y", "longitude", "latitude"];
+
+function text(name, value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
-  return String(typeof value === "number" ? Number(value.toPrecision(10)) : (value ?? "–"));
+  const isMeasure = typeof value === "number" && !Number.isInteger(value) && !POSITIONS.includes(name);
+  return String(isMeasure ? Number(value.toPrecision(5)) : (value ?? "–"));
 }
 
 export function showError(message) {

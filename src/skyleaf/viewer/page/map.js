@@ -16,13 +16,14 @@ export const map = L.map("map", {
 export const layers = {};
 
 const Tiles = L.TileLayer.extend({
-  // Unlike setUrl, this leaves each tile on show until its successor has come.
+  // Unlike setUrl, this leaves each tile on show until its successor has come. Tiles that came back
+  // empty are asked for again, as the server may have made them since.
   show(name, version) {
     const address = `/tiles/${name}/{z}/{x}/{y}?${version}`;
-    if (address === this._url) return;
+    const isNew = address !== this._url;
     this._url = address;
     for (const { el, coords, current } of Object.values(this._tiles ?? {})) {
-      if (!current) continue;
+      if (!current || !(isNew || el.src === L.Util.emptyImageUrl)) continue;
       el.addEventListener("load", () => el.classList.add("leaflet-tile-loaded"), { once: true });
       el.src = this.getTileUrl(coords);
     }
@@ -49,7 +50,7 @@ export function openMap(site) {
 }
 
 export function showTiles(state) {
-  const imagery = `v=${shown.survey}-${Math.floor(state.prepared * 10)}`;
+  const imagery = `v=${shown.survey}`;
   layers.mosaic.show(settings.mosaic ?? "0", imagery);
   layers.classes?.show("classes", imagery);
   layers.overlay?.show("overlay", query({ v: `${shown.survey}-${state.revision}` }));

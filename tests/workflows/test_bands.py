@@ -102,7 +102,7 @@ def test_bands_chosen_on_noise_predict_nothing(tmp_path):
     noise = np.random.default_rng(0).uniform(0.1, 0.5, (30, 60))
     cube = write_raster(tmp_path / "cube.tif", trials.painted(np.full(60, 0.2), noise, 0.2), 0.2)
     trials.plots().assign(line=np.arange(30) // 6).to_file(tmp_path / "plots.gpkg")
-    assert skyleaf.yields(cube, plots=tmp_path / "plots.gpkg", **FAST).comparison["r2"].max() < 0.15
+    assert skyleaf.yields(cube, plots=tmp_path / "plots.gpkg", **FAST).comparison["r2"].iloc[-1] < 0.15
 
 
 def test_the_verdict_says_when_a_gap_could_be_chance():

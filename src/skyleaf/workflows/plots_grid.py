@@ -152,7 +152,7 @@ def _read_corners(corners: PathLike | ArrayLike) -> tuple[np.ndarray, pyproj.CRS
             points = np.zeros(0)
     if points.size != 8 or not np.isfinite(points).all():
         raise SkyleafError(
-            f'{corners!s}: does not hold four corners; give "x,y x,y x,y x,y", or a vector file of four points '
+            f'{corners!s}: is not four corners; give "x,y x,y x,y x,y", or a vector file of four points '
             "or one four-sided polygon."
         )
     return points.reshape(4, 2), crs

@@ -90,6 +90,8 @@ def test_a_frame_gets_the_mean_of_the_quadrats_it_shows_on_its_date(tmp_path, ca
         ("quadrat,plant,plants_per_m2,length,width\nA,1,8,50,5", "put the unit"),
         ("quadrat,plant,plants_per_m2,area_m2\nA,1,8,500", "check the units"),
         ("quadrat,plant,area_cm2\nA,1,500", "no plant density"),
+        ("quadrat,plant,plants_per_m2,area_cm2\nA,1,8,500\nA,2,9,500", "several values of 'plants_per_m2'"),
+        ("quadrat,date,lai", "no rows"),
     ],
 )
 def test_what_cannot_be_right_is_refused(tmp_path, card, quadrats, message):

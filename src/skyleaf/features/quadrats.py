@@ -20,6 +20,8 @@ _LENGTHS_CM = {"cm": 1, "mm": 0.1, "m": 100}
 
 def keyed(table: pd.DataFrame, source: object) -> pd.DataFrame:
     """The table with `quadrat` as text, `date` as ISO text if it has one, and `visit`: the two together."""
+    if table.empty:
+        raise SkyleafError(f"{source}: has no rows below its header; fill it in.")
     column = first_column(table, _QUADRAT) or find_column(table, "quadrat", source)
     table = table.assign(quadrat=id_texts(table[column]), visit=id_texts(table[column]))
     if (table["quadrat"] == "").any():
@@ -45,6 +47,18 @@ def from_image_names(leaves: pd.DataFrame, quadrats: pd.DataFrame, source: objec
             )
         rows.append({"quadrat": parts[at], "plant": parts[at + 1], **({"date": parts[at - 1]} if at else {})})
     return leaves.assign(**pd.DataFrame(rows, leaves.index))
+
+
+def from_leaves(leaves: pd.DataFrame, source: object) -> pd.DataFrame:
+    """The quadrats of a table with a row a leaf: the columns that are alike throughout each."""
+    visits = leaves.groupby("visit", sort=False)
+    varying = [name for name in leaves if (visits[name].nunique() > 1).any()]
+    if name := first_column(
+        leaves[varying], ["plants_per_m2", "plant_count", "latitude", "longitude", "lai"]
+    ):
+        visit = visits[name].nunique().idxmax()
+        raise SkyleafError(f"{source}: quadrat {visit} has several values of '{name}'; make them the same.")
+    return leaves.drop(columns=varying).groupby("visit", sort=False, as_index=False).first()
 
 
 def per_plant(leaves: pd.DataFrame, factor: float, source: object) -> pd.DataFrame:

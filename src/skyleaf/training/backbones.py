@@ -24,6 +24,10 @@ class Backbone(nn.Module):
         self.body = pretrained.encoder(name, folder=folder, in_chans=bands, num_classes=0)
         self.head = nn.Linear(self.body.head_hidden_size, classes) if classes else None
 
+    def train(self, mode: bool = True) -> "Backbone":
+        """Batch normalisation keeps ImageNet's statistics: a short training would leave them half changed."""
+        return super().train(False)
+
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.body(pretrained.normalised(pixels))
 

@@ -87,11 +87,7 @@ def _with_plants(
     if leaves is None:
         if not first_column(table, ["plant", "plant_id", "plant_no"]):
             return table, None
-        visits = table.groupby("visit", sort=False)
-        shared = [name for name in table if (visits[name].nunique() <= 1).all()]
-        return table[shared].groupby("visit", sort=False, as_index=False).first(), reference.per_plant(
-            table, factor, source
-        )
+        return reference.from_leaves(table, source), reference.per_plant(table, factor, source)
     rows = read_table(leaves)
     if "image" in rows and not first_column(rows, ["quadrat"]):
         rows = reference.from_image_names(rows, table, leaves)
@@ -146,7 +142,7 @@ def _matched(
         raise SkyleafError(
             f"{source}: no frame shows a quadrat: the frames span {extent(frames.geometry.to_numpy())} on "
             f"{listed(frames['date'].unique(), 3)}, and the quadrats "
-            f"{extent(quadrats.geometry.to_numpy())}{when}; check the latitudes and longitudes, and --within-days."
+            f"{extent(quadrats.geometry.to_numpy())}{when}; check the positions, and --within-days."
         )
     shown = f" {' '.join(matched['quadrats'])} "
     if unseen := [name for name in quadrats["quadrat"].unique() if f" {name} " not in shown]:

@@ -74,3 +74,8 @@ def test_noise_gives_valid_single_polygons(seed, split, gsd_m):
 def test_a_bad_rule_on_the_card_is_named():
     with pytest.raises(SkyleafError, match="merge_m"):
         trees_of(discs(), merge_m=-1)
+
+
+def test_smoothing_ranks_a_speck_below_a_crown():
+    found = trees_of(discs((20, 30)) + discs((70, 30), radius=2), gsd_m=0.2, threshold=0.1, smooth_m=0.4)
+    assert found.scores == pytest.approx([0.9, 0.9 * (1 - np.exp(-13 / np.pi / 8))], abs=0.02)

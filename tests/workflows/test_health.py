@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import skyleaf
 from skyleaf.features.tracking import same_trees
+from skyleaf.report.journal import Mark
+from skyleaf.report.saved_survey import SavedSurvey
 from tests.pixel_models import BLUE, colour_model, forest, on_map
 from tests.support import UTM, cli, write_raster
 
@@ -192,3 +194,18 @@ def test_evaluate_by_trees_chips_pixels_and_ground_points(tmp_path, model):
     cli("evaluate", tmp_path / "model", raster, "--points", tmp_path / "gps.csv", "-o", tmp_path / "gps")
     assert pd.read_csv(tmp_path / "gps/points.csv")["found"].tolist() == [False, True, False]
     assert "1 points lie off" in json.loads((tmp_path / "gps/summary.json").read_text())["notes"][0]
+
+
+def test_a_later_flight_knows_what_the_review_page_drew_and_rejected(tmp_path, model):
+    first = surveyed(tmp_path, model)
+    may, false = first.save(tmp_path / "may"), at(first.trees, 60, 60)["geometry"]
+    missed = on_map(shapely.Point(100, 400).buffer(12))
+    marks = [
+        Mark("tree", None, "rejected", false, "sick", false),
+        Mark("tree", None, "added", missed, "sick"),
+    ]
+    SavedSurvey(may).journal.add("test", marks)
+    second = surveyed(tmp_path, model, [*TREES, (100, 400, 12)], "b", since=may)
+    assert second.summary["changes"]["still there"] == 6
+    assert at(second.trees, 60, 60)["status"] == "rejected"
+    assert len(gpd.read_file(second.save(tmp_path / "june") / "trees.kml")) == 5

@@ -2,6 +2,7 @@
 
 The two rules of the pine wilt paper (Zhang et al.), in metres: blobs under `least_area_m2` are dropped,
 and those under `merge_m` apart are one tree. With `split`, a tree is then cut where it has a neck.
+Blurring by `smooth_m` first makes specks score less than crowns.
 """
 
 import cv2
@@ -26,6 +27,7 @@ class Rules(BaseModel):
 
     least_area_m2: float = Field(default=0.0576, ge=0, allow_inf_nan=False)
     merge_m: float = Field(default=0.72, ge=0, le=10)
+    smooth_m: float = Field(default=0, ge=0, le=10)
     split: bool = False
     pixel_threshold: float | None = Field(default=None, gt=0, le=1)
 
@@ -42,6 +44,8 @@ def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     """Trees in the window's pixels. A tree's score is its highest probability of not being background."""
     rules, probabilities = Rules.of(card), outputs[0]
     likelihood = 1 - probabilities[0]
+    if rules.smooth_m:
+        likelihood = cv2.GaussianBlur(likelihood, (0, 0), rules.smooth_m / card.gsd_m)
     if likelihood.max() < threshold:
         return Found.nothing()
     blobs = _blobs(likelihood, min(threshold, LEAST_SCORE), rules.least_area_m2 / card.gsd_m**2)

@@ -13,7 +13,9 @@ import pandas as pd
 
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
+from skyleaf.report.edits import REJECTED, Review
 from skyleaf.report.folder import read_summary
+from skyleaf.report.saved_survey import SavedSurvey
 from skyleaf.sources import tables, vectors
 
 STATUS, GONE = "status", "gone"
@@ -46,13 +48,15 @@ class CrewList:
     summary: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: PathLike) -> "CrewList":
+    def read(cls, folder: PathLike, reviewed: bool = False) -> "CrewList":
+        """If `reviewed`, with the trees drawn on the review page, and a status for those rejected there."""
         folder, summary = Path(folder), read_summary(folder)
         if summary.get("command") != "health":
             raise SkyleafError(f"{folder}: is not a result of 'skyleaf health'; give the folder of one.")
         names = ["trees", *{GONE} & set(vectors.layer_names(folder / "trees.gpkg"))]
         layers = [_layer(folder, name, summary.get("crew", {})) for name in names]
         trees = pd.concat(layers, ignore_index=True)
+        trees = _with_review(trees, folder) if reviewed else trees
         trees = trees[~(trees.geometry.isna() | trees.is_empty)].reset_index(drop=True)
         trees = trees.fillna(dict.fromkeys(crew_columns(trees), ""))
         ids = pd.to_numeric(trees["tree_id"], errors="coerce")
@@ -65,6 +69,14 @@ class CrewList:
     def marked(self) -> pd.Series:
         """Which trees the crew has written anything about."""
         return (self.trees[crew_columns(self.trees)] != "").any(axis=1)
+
+
+def _with_review(trees: gpd.GeoDataFrame, folder: Path) -> gpd.GeoDataFrame:
+    changed = Review(SavedSurvey(folder)).changed
+    rejected = trees["tree_id"].isin(changed.loc[changed["review"] == REJECTED, "tree_id"])
+    trees[STATUS] = trees[STATUS].mask(rejected & (trees[STATUS] == ""), REJECTED)
+    drawn = changed[changed["score"].isna() & (changed["review"] != REJECTED)]
+    return pd.concat([trees, drawn.filter(_OWN)], ignore_index=True) if len(drawn) else trees
 
 
 def _layer(folder: Path, name: str, base: dict[str, dict[str, str]]) -> gpd.GeoDataFrame:

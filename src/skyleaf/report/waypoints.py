@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import pandas as pd
 
-FELLED = "felled"
+_DONE_WITH = ("felled", "rejected")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_waypoints(trees: pd.DataFrame, folder: Path) -> None:
-    """Write `trees.gpx` and `trees.kml`, without felled trees; neither if the trees have no longitude."""
+    """Write `trees.gpx` and `trees.kml`, but for felled and rejected trees; neither without longitudes."""
     if "longitude" not in trees:
         return
     gpx = Element("gpx", version="1.1", creator="Skyleaf", xmlns="http://www.topografix.com/GPX/1/1")
@@ -38,7 +38,7 @@ def _points(trees: pd.DataFrame) -> Iterator[tuple[str, str, str, str]]:
         change, status = (
             tree[name] if isinstance(tree.get(name), str) else "" for name in ("change", "status")
         )
-        if status.casefold() != FELLED:
+        if status.casefold() not in _DONE_WITH:
             score = f"score {tree['score']:.2f}" if pd.notna(tree["score"]) else ""
             words = filter(None, [str(tree["label"]), f"{tree['diameter_m']:.1f} m", score, change, status])
             position = (f"{tree[name]:.7f}" for name in ("longitude", "latitude"))

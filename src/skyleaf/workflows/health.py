@@ -149,7 +149,7 @@ def marked_list(folder: PathLike) -> CrewList | None:
 
 
 def _earlier(folder: PathLike, site: Site) -> CrewList:
-    earlier = CrewList.read(folder)
+    earlier = CrewList.read(folder, reviewed=True)
     ground = vectors.read_features(Path(folder, "trees.gpkg"), ["surveyed"])
     vectors.on_grid(ground, site.grid, folder)  # Refuses another site.
     return earlier

@@ -143,7 +143,7 @@ def _find(values: np.ndarray) -> np.ndarray:
     soft = cv2.blur(values / max(float(values.mean()), 1e-30), (5, 5))
     mean = cv2.blur(soft, (9, 9))
     even = cv2.blur(soft * soft, (9, 9)) - mean**2 < (_EVEN / 2 * mean) ** 2
-    squares = []
+    squares: list[np.ndarray] = []
     for outline in cv2.findContours(even.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         area, (centre, sides, angle) = cv2.contourArea(outline), cv2.minAreaRect(outline)
         if 0.001 < area / values.size < 0.6 and area > 0.85 * max(sides) ** 2:

@@ -77,7 +77,7 @@ def _masks(picture: np.ndarray, setup: Setup) -> tuple[list[np.ndarray], np.ndar
 
 def _tops(crop: np.ndarray) -> np.ndarray:
     """The crop's first row in each column. A plant's sides, which blur frays, follow their neighbours."""
-    filled, reach = crop.any(axis=0), np.ones((1, 7), np.uint8)
+    filled, reach = crop.max(axis=0), np.ones((1, 7), np.uint8)
     tops = np.where(filled, crop.argmax(axis=0), len(crop)).astype(np.float32)
     inner = cv2.erode(filled[None].view(np.uint8), reach)[0] > 0
     return np.where(inner, tops, cv2.erode(tops[None], reach)[0])[filled].astype(float)

@@ -74,8 +74,8 @@ def stack(capture: Capture, planes: Sequence[np.ndarray], aligned: Alignment, re
         if frame.band in aligned.parallax:
             maps = tuple(maps + alignment.per_pixel(aligned.parallax[frame.band] / reduction, inside.shape))
         values[index] = _remap(planes[index], maps)
-        for coordinates, length in zip(maps, inside.shape[::-1], strict=True):
-            inside &= (coordinates >= -0.5) & (coordinates <= length - 0.5)
+        for coordinates, axis in zip(maps, (1, 0), strict=True):
+            inside &= (coordinates >= -0.5) & (coordinates <= inside.shape[axis] - 0.5)
     return Stack(values[(slice(None), *_inner_box(inside))], tuple(frame.band for frame in capture.frames))
 
 

@@ -31,7 +31,7 @@ def with_sheets(table: pd.DataFrame, paths: Sequence[PathLike]) -> tuple[pd.Data
     captures go first, as they may say which plot a capture shows. `attrs["by_flight"]` lists the columns
     that came from sheets keyed by more than the plot.
     """
-    sheets, notes, by_flight = [(path, read_table(path)) for path in paths], [], []
+    sheets, notes, by_flight = [(path, read_table(path)) for path in paths], [], list[str]()
     for path, sheet in sorted(sheets, key=lambda item: not first_column(item[1], ["capture_id", "capture"])):
         keys = _shared_keys(table, sheet, path)
         ours, theirs = _key_texts(table, sheet, keys, path)

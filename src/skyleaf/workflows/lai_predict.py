@@ -68,9 +68,7 @@ def lai_predict(
         "model": {**card.model_dump(), "scores": regression.scores, "validation": regression.validation},
         "notes": samples.notes,
         "settings": {"bands": bands, "device": device},
-        "inputs": [
-            identify(path) for path in (files if model is loaded else [Path(str(model), CARD), *files])
-        ],
+        "inputs": [identify(path) for path in (files if model is loaded else [f"{model}/{CARD}", *files])],
     }
     return LaiResult(summary, samples.table.filter([*IDS, "latitude", "longitude", "geometry"]).join(table))
 

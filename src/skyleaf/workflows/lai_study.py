@@ -103,7 +103,9 @@ class Study:
     def _classifier(self, look: Look) -> Fit:
         if (key := (look.backbone, look.bands)) not in self._classifiers:
             columns = self._columns(look, look.outputs, self.numbers[[]])
-            self._classifiers[key] = fit_model(columns, self.crop, self.folds, ["ridge"], source="The sheet")
+            self._classifiers[key] = fit_model(
+                columns, self.crop, self.folds, ["ridge", "kernel_ridge"], source="The sheet"
+            )
         return self._classifiers[key]
 
     def _held_out(self, look: Look, numbers: pd.DataFrame) -> pd.DataFrame:

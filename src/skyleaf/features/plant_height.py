@@ -49,7 +49,7 @@ def measure(rgb: np.ndarray, setup: Setup) -> Height:
     crop = _without_specks(_without_halo(crop & ~rod_masks[-1], rgb))
     if not crop.any():
         raise SkyleafError("shows no crop; for one that is not green, give --crop-hues.")
-    tops, base = _tops(crop), np.flatnonzero(crop.any(axis=1))[-1] + 1.0
+    tops, base = _tops(crop), _foot(crop)
     notes = ["the crop reaches the top of the photo"] * bool(tops.min() == 0)
     if _foot_is_hidden(rod, crop, base):
         rod[1] = rod[0] + (rod[1] - rod[0]) * (base - rod[0, 1]) / (rod[1, 1] - rod[0, 1])
@@ -81,6 +81,12 @@ def _tops(crop: np.ndarray) -> np.ndarray:
     tops = np.where(filled, crop.argmax(axis=0), len(crop)).astype(np.float32)
     inner = cv2.erode(filled[None].view(np.uint8), reach)[0] > 0
     return np.where(inner, tops, cv2.erode(tops[None], reach)[0])[filled].astype(float)
+
+
+def _foot(crop: np.ndarray) -> float:
+    """The y where the crop ends: below that, JPEG's blocks of 8 px leave only a few pixels of its colour."""
+    counts = np.trim_zeros(crop.sum(axis=1), "b")
+    return float(np.flatnonzero(counts >= counts[-10:].max() / 2)[-1] + 1)
 
 
 def _without_halo(crop: np.ndarray, rgb: np.ndarray) -> np.ndarray:

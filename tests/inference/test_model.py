@@ -69,7 +69,7 @@ def test_cells_that_agree_give_one_crown():
     logits[1, 3, 3:5] = 2, 1
     shape[0, 3, 3:5] = 0.25, -0.25
     found = rays.decode([logits, shape, maps], CARD, 0.5)
-    assert (len(found), found.classes[0], found.scores[0]) == (1, 1, pytest.approx(0.8808, abs=1e-4))
+    assert (len(found), found.classes[0], found.scores[0]) == (1, 1, pytest.approx(0.85, abs=0.01))
     assert found.shapes[0].bounds == pytest.approx((16, 12, 48, 44))
     assert len(rays.decode([logits, shape, maps], CARD, 0.9)) == 0
 

@@ -2,7 +2,7 @@
 
 Each cell of 8 x 8 pixels gives a logit for each class, and the crown that it lies in: the offset to its
 centre, in mean radii, and the logarithms of 32 radii, in units of 16 pixels. Two finer maps hold the
-logits of a pixel being crown, and being on an outline.
+logits of a pixel being crown (which only helps training) and being on an outline.
 """
 
 import cv2
@@ -17,11 +17,9 @@ LOG_RADIUS_RANGE = (-3.0, 3.5)
 _ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]).T
-_DOUBT, _TRIALS = (
-    0.2,
-    np.linspace(-2.5, 2.5, 17, dtype=np.float32),
-)  # The SD of a radius, in mean radii; and steps of it.
-_SHARPNESS, _INSIDE = 2, 0.5
+_DOUBT = 0.2  # The SD of a radius, in mean radii.
+_TRIALS = np.linspace(-2.5, 2.5, 17, dtype=np.float32)
+_SIZE_POWER = 0.3  # Scores grow with the radius: bushes and branches look like crowns, but are no trees.
 _AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
 
 
@@ -41,8 +39,8 @@ def outline_points(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
 def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndarray:
     """Radii moved to where the maps put the crown's edge; where they show none, the radii stay.
 
-    Each is the mean of positions along its ray, weighted by nearness to the first guess, by the odds of
-    an outline there, and by the odds of having met only crown on the way.
+    Each is the mean of positions along its ray, weighted by nearness to the first guess and by the odds
+    of an outline there.
     """
     if not len(radii):
         return radii
@@ -53,16 +51,8 @@ def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndar
         for axis in (0, 1)
     )
     where = [values.reshape(len(radii), -1).astype(np.float32) for values in (x, y)]
-    crown, edge = (
-        _sigmoid(cv2.remap(plane, *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)).reshape(
-            trials.shape
-        )
-        for plane in maps
-    )
-    weights = (
-        np.exp(-(_TRIALS**2) / 2) * edge**_SHARPNESS * np.minimum.accumulate(crown + 0.05, axis=2) ** _INSIDE
-        + 1e-12
-    )
+    edge = _sigmoid(cv2.remap(maps[1], *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+    weights = np.exp(-(_TRIALS**2) / 2) * edge.reshape(trials.shape) ** 2 + 1e-12
     return (weights * trials).sum(axis=2) / weights.sum(axis=2)
 
 
@@ -73,7 +63,9 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
 def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     """Crowns in the window's pixels. Each is the mean of the cells that agree on it, which steadies it."""
     logits, shape, maps = outputs
-    likelihood = _sigmoid(logits.max(axis=0))
+    size = np.exp(_SIZE_POWER * shape[2:].mean(axis=0).clip(*LOG_RADIUS_RANGE))
+    likelihood = _sigmoid(logits.max(axis=0)) * size
+    likelihood /= (1 + likelihood**8) ** (1 / 8)  # Stays under 1 without making ties.
     rows, columns = np.nonzero(likelihood >= max(threshold, 0.01))
     near_rows = (rows[:, None] + _AROUND[0]).clip(0, likelihood.shape[0] - 1)
     near_columns = (columns[:, None] + _AROUND[1]).clip(0, likelihood.shape[1] - 1)

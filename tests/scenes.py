@@ -65,10 +65,10 @@ class Oracle(Model):
     """Finds exactly the green boxes that a window shows, so that the engine's own errors stand out."""
 
     def __init__(self, monkeypatch, tile_px=320, margin_px=32):
-        card = {"task": "crowns", "arch": "oracle", "decoder": "rays", "classes": ["tree"], "gsd_m": 0.1}
+        card = {"task": "crowns", "arch": "oracle", "decoder": "yolo", "classes": ["tree"], "gsd_m": 0.1}
         super().__init__(Card(**card, tile_px=tile_px, margin_px=margin_px), b"")
         self.calls = 0
-        monkeypatch.setitem(decoders.DECODERS, "rays", self._decode)
+        monkeypatch.setitem(decoders.DECODERS, "yolo", self._decode)
 
     def network(self, *_):
         return lambda image: [image]

@@ -80,3 +80,16 @@ def test_yolo_has_no_cap_on_trees():
     found = yolo.decode([anchors, np.ones((1, 160, 160), np.float32)], CARD, 0.5)
     assert [shape.area for shape in found.shapes] == [120] * 1024
     assert set(found.classes) == {1}
+
+
+def test_both_ways_agree_on_an_off_centre_crown():
+    """A network that turns with its image must get its own answer back."""
+
+    def network(image):
+        side = 1 if image[0, 0, 0] else -1
+        shape = np.r_[0.3 * side, -0.2 * side, side * rays.DIRECTIONS @ (0.4, 0.1)][:, None, None]
+        return [image.T[:1].astype(float), shape * np.ones((2, 2)), image.T[1:].astype(float)]
+
+    image = np.arange(12, dtype=np.uint8)[::-1].reshape(2, 2, 3) // 3
+    for mean, alone in zip(rays.both_ways(network, image), network(image), strict=True):
+        np.testing.assert_allclose(mean, alone, atol=1e-6)

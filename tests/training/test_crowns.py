@@ -104,7 +104,8 @@ def test_validation_ground_is_apart_from_training_ground(tmp_path):
 
 
 def test_several_images_are_held_out_whole(tmp_path):
-    samples = [samples_of(*labelled(tmp_path, f"plot{index}"))[0] for index in range(5)]
+    rasters = [labelled(tmp_path, f"plot{index}")[0] for index in range(5)]
+    samples = samples_of(rasters, tmp_path / "plot0.gpkg")
     trained, held = split(samples)
     assert (len(trained), len(held)) == (4, 1)
     assert held[0].group not in {sample.group for sample in trained}
@@ -150,7 +151,7 @@ def test_a_stopped_loop_goes_on_to_the_same_weights(monkeypatch, tmp_path):
 def test_boxes_of_two_classes_train_a_model_that_tells_them_apart(tmp_path):
     options = {"colours": (LEAF, (130, 70, 60)), "names": ("banana", "cacao")}
     raster, labels = labelled(tmp_path, boxes=True, **options)
-    trained = skyleaf.train_crowns(raster, skyleaf.Training(steps=40), labels=labels)
+    trained = skyleaf.train_crowns(raster, skyleaf.Training(steps=30), labels=labels)
     out = trained.save(tmp_path / "model")
     assert str(tmp_path) not in (out / "card.json").read_text()
     raster, labels = labelled(tmp_path, "b", seed=1, **options)

@@ -11,6 +11,7 @@ import shapely
 
 from skyleaf.inference.found import Found, suppress
 from skyleaf.inference.model import Card
+from skyleaf.inference.runtime import Network
 
 STRIDE, MAP_STRIDE, RAYS, UNIT_PX = 8, 4, 32, 16
 LOG_RADIUS_RANGE = (-3.0, 3.5)
@@ -21,6 +22,16 @@ _DOUBT = 0.2  # The SD of a radius, in mean radii.
 _TRIALS = np.linspace(-2.5, 2.5, 17, dtype=np.float32)
 _SIZE_POWER = 0.3  # Scores grow with the radius: bushes and branches look like crowns, but are no trees.
 _AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
+
+
+def both_ways(network: Network, image: np.ndarray) -> list[np.ndarray]:
+    """The mean of the outputs for an image and for the image turned half round.
+
+    The two meet the network's strides differently, so the mean depends less on where the tile grid falls.
+    """
+    logits, shape, maps = (output[:, ::-1, ::-1] for output in network(cv2.flip(image, -1)))
+    turned_back = logits, np.concatenate([-shape[:2], np.roll(shape[2:], RAYS // 2, axis=0)]), maps
+    return [(upright + other) / 2 for upright, other in zip(network(image), turned_back, strict=True)]
 
 
 def crowns_at(shape: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

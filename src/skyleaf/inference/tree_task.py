@@ -13,6 +13,7 @@ from rasterio.features import shapes as trace
 from skyleaf.inference.decoders import DECODERS
 from skyleaf.inference.found import Found, suppress
 from skyleaf.inference.model import Model
+from skyleaf.inference.rays import both_ways
 from skyleaf.inference.runtime import Network
 from skyleaf.inference.tiling import Tile, window_for, window_round
 from skyleaf.sources.geometry import clipped
@@ -108,7 +109,8 @@ class TreeTask:
             image = np.pad(
                 image, [(0, card.tile_px - window.height), (0, card.tile_px - window.width), (0, 0)]
             )
-        found = DECODERS[card.decoder](network(image), card, self.threshold)
+        outputs = both_ways(network, image) if card.decoder == "rays" else network(image)
+        found = DECODERS[card.decoder](outputs, card, self.threshold)
         return Found(moved(found.shapes, Affine.translation(*window[:2])), found.scores, found.classes)
 
     def _whole(

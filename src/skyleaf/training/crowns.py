@@ -69,7 +69,7 @@ class CrownTrainer:
         return Model(self.card, weights, export.to_safetensors(self.network))
 
     def finishing_seconds(self, validation_megapixels: float) -> float:
-        return 22 + 0.5 * validation_megapixels
+        return 20 + 0.8 * validation_megapixels
 
     def quantised(self, model: Model) -> Model:
         examples = [view.image for view in self.batch(0, _CALIBRATION_VIEWS)]

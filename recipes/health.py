@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ from skyleaf.workflows.evaluate import short_digest
 
 CARD = Card(task="health", arch=DEFAULT_ARCH, decoder="pixels", classes=CLASSES[:2], gsd_m=0.2, margin_px=64)
 FIRST_STEPS, SECOND_STEPS = 1_500, 1_500
+OPTIONS = {"split": True, "smooth_m": 0.3, "pixel_threshold": 0.5}
 HEALTHY = {
     "Broadleaf forest (NEON MLBS)": ("idtrees/RGB/MLBS*.tif", None),
     "City roofs and trees (Bonn)": ("bonn/test/images/*", 0.1),
@@ -105,36 +107,31 @@ def without(flight: str | None, work: Path) -> Model:
     return stage(frames, first, SECOND_STEPS, work / f"without-{flight}")
 
 
-def finds(model: Model, samples: list[Sample], split: bool) -> list[Compared]:
-    model = model.with_card(options={"split": split})
+def finds(model: Model, samples: list[Sample]) -> list[Compared]:
+    model = model.with_card(options=OPTIONS)
     return [compare(model, model.scene(sample.raster), sample, LEAST_SCORE) for sample in samples]
 
 
-def chosen_rules(held_out: dict[bool, dict[str, list[Compared]]], names: list[str]) -> tuple[bool, float]:
-    """Whether to split, and the threshold, by the finds on these flights of models that did not see them."""
-    pooled = {
-        split: [image for name in names for image in images[name]] for split, images in held_out.items()
-    }
-    thresholds = {split: recall_threshold(images) for split, images in pooled.items()}
-    return max(thresholds.items(), key=lambda rule: tree_figures(pooled[rule[0]], rule[1], 0)["f2"])
-
-
-def flight_rows(held_out: dict[bool, dict[str, list[Compared]]]) -> list[dict[str, Any]]:
-    """Each flight under the rules that the other two chose, and all three pooled."""
-    kept = {}
-    for name in flights():
-        split, threshold = chosen_rules(held_out, [other for other in flights() if other != name])
-        kept[name] = [_above(image, threshold) for image in held_out[split][name]]
-    kept["all"] = [image for images in kept.values() for image in images]
-    rows = []
-    for name, images in kept.items():
-        figures, sick = tree_figures(images, 0, 0), count(images, replace(CENTRE, by_class=True), 0, "sick")
-        row = {"flight": name, "sick": sick.labelled, "dead": figures["labelled"] - sick.labelled}
-        row |= {f"{label}_recall": figures["recall_by_label"][label] for label in ("sick", "dead")}
-        rows.append(
-            row | {"sick_found_as_sick": sick.recall} | {key: figures[key] for key in ("precision", "f1")}
+def flight_rows(held_out: dict[str, list[Compared]]) -> Iterator[dict[str, Any]]:
+    """Each flight at the threshold that the other two chose; then all three pooled, and at fixed ones."""
+    kept = []
+    for name, images in held_out.items():
+        threshold = recall_threshold(
+            [image for other in held_out if other != name for image in held_out[other]]
         )
-    return rows
+        kept += [_above(image, threshold) for image in images]
+        yield {"flight": name, "threshold": threshold, **_figures(images, threshold)}
+    yield {"flight": "all", "threshold": None, **_figures(kept, 0)}
+    for threshold in (0.2, 0.95):
+        yield {"flight": "all", "threshold": threshold, **_figures([*chain(*held_out.values())], threshold)}
+
+
+def _figures(images: list[Compared], threshold: float) -> dict[str, Any]:
+    figures = tree_figures(images, threshold, 0)
+    sick = count(images, replace(CENTRE, by_class=True), threshold, "sick")
+    row = {"sick": sick.labelled, "dead": figures["labelled"] - sick.labelled}
+    row |= {f"{label}_recall": figures["recall_by_label"][label] for label in ("sick", "dead")}
+    return row | {"sick_found_as_sick": sick.recall} | {key: figures[key] for key in ("precision", "f1")}
 
 
 def healthy_rows(model: Model) -> Iterator[dict[str, Any]]:
@@ -155,13 +152,10 @@ def _above(image: Compared, threshold: float) -> Compared:
 
 
 def main(work: Path) -> None:
-    held_out = {
-        split: {name: finds(without(name, work), frames, split) for name, frames in flights().items()}
-        for split in (False, True)
-    }
-    print_table(by_flight := flight_rows(held_out))
-    split, threshold = chosen_rules(held_out, list(flights()))
-    model = without(None, work).with_card(threshold=threshold, options={"split": split})
+    held_out = {name: finds(without(name, work), frames) for name, frames in flights().items()}
+    print_table(by_flight := list(flight_rows(held_out)))
+    threshold = recall_threshold([*chain(*held_out.values())])
+    model = without(None, work).with_card(threshold=threshold, options=OPTIONS)
     print_table(healthy := list(healthy_rows(model)))
     training = {"recipe": "recipes/health.py", "steps": FIRST_STEPS + SECOND_STEPS, "precision": "float32"}
     training |= {

@@ -1,6 +1,8 @@
 from .errors import SkyleafError as SkyleafError
+from .features.panels import Panel as Panel
 from .inference.compute import Compute as Compute
 from .inference.model import Model as Model
+from .sources.spectra import Sensor as Sensor
 from .version import __version__ as __version__
 from .viewer.server import view as view
 from .workflows.bands import bands as bands
@@ -13,6 +15,8 @@ from .workflows.fit import fit as fit
 from .workflows.frames import frames as frames
 from .workflows.health import health as health
 from .workflows.import_yolo import import_yolo as import_yolo
+from .workflows.lai_fit import Columns as Columns
+from .workflows.lai_fit import Method as Method
 from .workflows.lai_fit import lai_fit as lai_fit
 from .workflows.lai_predict import lai_predict as lai_predict
 from .workflows.lai_reference import lai_reference as lai_reference
@@ -28,4 +32,6 @@ from .workflows.train_classes import train_health as train_health
 from .workflows.train_crowns import train_crowns as train_crowns
 from .workflows.training_run import Training as Training
 from .workflows.trees import trees as trees
+from .workflows.yield_network import Rival as Rival
+from .workflows.yields import Harvest as Harvest
 from .workflows.yields import yields as yields

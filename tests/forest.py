@@ -49,7 +49,8 @@ def save_survey(folder, trees, surveyed=None):
     write_layer(crowns.assign(tree_id=range(1, len(trees) + 1)), folder / "trees.gpkg", "trees")
     write_layer(gpd.GeoDataFrame(geometry=[surveyed], crs=UTM), folder / "trees.gpkg", "surveyed")
     summary = {"command": "trees", "skyleaf_version": "0", "surveyed_ha": surveyed.area / 1e4}
-    (folder / "summary.json").write_text(json.dumps(summary | {"inputs": {"rasters": []}}))
+    summary |= {"inputs": {"rasters": []}, "model": {"digest": "1e5" * 8}, "settings": {"threshold": 0.3}}
+    (folder / "summary.json").write_text(json.dumps(summary))
     return folder
 
 

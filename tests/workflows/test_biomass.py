@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import skyleaf
 from skyleaf.errors import SkyleafError
 from skyleaf.features.cells import Cells
-from skyleaf.workflows.biomass import Biomass
-from tests.forest import LEFT, TOP, box, grid, site_plots, square_plots, stand, stems
+from skyleaf.workflows.biomass import Biomass, crown_model_name
+from tests.forest import LEFT, TOP, box, grid, save_survey, site_plots, square_plots, stand, stems
 from tests.scenes import crown_layer, orchard
 from tests.support import UTM, north_up, run_doc_commands, write_raster
 
@@ -147,6 +147,18 @@ def test_wrong_heights_and_models_are_refused_before_the_survey(tmp_path):
         with pytest.raises(SkyleafError, match=message):
             prepared(tmp_path / "model", table)
     assert Biomass.prepare(grid()) is None
+
+
+def test_a_calibration_holds_only_for_its_crown_model_and_threshold(tmp_path):
+    stems(TREES).to_csv(tmp_path / "field.csv", index=False)
+    survey = save_survey(tmp_path / "survey", TREES)
+    folder = skyleaf.calibrate(survey, tmp_path / "field.csv", cell_m=20).save(tmp_path / "table")
+    table, own = folder / "calibration.csv", crown_model_name("1e5" * 8, 0.3)
+    assert prepared(tmp_path / "model", table, crown_model=own).method.features == ["crown_area_m2"]
+    for other in (crown_model_name("2e5" * 8, 0.3), crown_model_name("1e5" * 8, 0.4)):
+        with pytest.raises(SkyleafError, match=f"crowns of {own}, and this survey uses {other}"):
+            Biomass.prepare(grid(), tmp_path / "model", crown_model=other)
+    assert prepared(tmp_path / "unnamed", PLOTS, crown_model=own).method.calibration.crown_models == []
 
 
 def test_the_manuals_chain_from_a_mosaic_to_tonnes(tmp_path):

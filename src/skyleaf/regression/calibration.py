@@ -28,7 +28,10 @@ Bounds = tuple[float, float, float, float]
 
 
 class Calibration(BaseModel):
-    """Kept on a model's card. `bounds` are the plots' west, south, east and north, in degrees."""
+    """Kept on a model's card. `bounds` are the plots' west, south, east and north, in degrees.
+
+    `crown_models` say what outlined the plots' crowns, where the table tells.
+    """
 
     unit: MassUnit
     cell_area_m2: float
@@ -40,6 +43,7 @@ class Calibration(BaseModel):
     bounds: Bounds | None
     elsewhere: TotalError
     own_site: TotalError | None
+    crown_models: list[str] = []
 
     @classmethod
     def of_model(cls, model: Model, source: object) -> "Calibration":
@@ -50,6 +54,15 @@ class Calibration(BaseModel):
         except ValidationError:
             why = about.get("not_biomass", "it holds no calibration; fit the table of 'skyleaf calibrate'")
             raise SkyleafError(f"{source}: is not a biomass model: {why}.") from None
+
+    def check_crowns(self, crown_model: str, source: object) -> None:
+        """Another network or threshold finds other crown areas on the same ground, and so other masses."""
+        if crown_model and self.crown_models and crown_model not in self.crown_models:
+            raise SkyleafError(
+                f"{source}: was calibrated on the crowns of {listed(self.crown_models, 3)}, and this survey "
+                f"uses {crown_model}; give that --model and --threshold, or survey the field plots with "
+                "these, and calibrate and fit again."
+            )
 
     def error_over(self, bounds: Iterable[float] | None) -> TotalError:
         """The plots speak for ground that lies no farther from them than they spread."""
@@ -100,36 +113,39 @@ def describe(
         return {"not_biomass": f"surveys do not measure {listed(unknown, 4)}; {fix}"}
     if areas is None:
         return {"not_biomass": "its plots' size is unknown; fit it with --plot-area, in m²"}
-    rows, held = table.loc[fit.predictions.index], fit.predictions
+    held = fit.predictions
     kg = [
         unit.to_kg(held[name].to_numpy(), areas[held.index].to_numpy()) for name in ("observed", "predicted")
     ]
-    site_column = first_column(table, SITES)
-    site = np.array(
-        id_texts(
-            rows[site_column]
-            if site_column
-            else groups[held.index]
-            if groups is not None
-            else [""] * len(rows)
-        )
-    )
+    site = _sites(table, groups)[table.index.get_indexer(held.index)]
     elsewhere, own_site = _errors(kg[0], np.maximum(kg[1], 0), site, held["fold"].to_numpy())
     crowns = first_column(table, ["crown_area_m2", "cover", "tree_count"])
-    texts = id_texts(table["equation"]) if "equation" in table else []
     calibration = Calibration(
         unit=unit,
         cell_area_m2=_cell_area_m2(areas),
         plots=card.rows,
         sites=sorted(set(filter(None, site))),
-        equations=sorted({part for text in texts for part in text.split("; ") if part}),
+        equations=sorted(
+            {part for text in _distinct(table, "equation") for part in text.split("; ") if part}
+        ),
         table=identity,
         bare_has_biomass=bool(crowns and (table[card.target][table[crowns] == 0] > 0).any()),
         bounds=_bounds(table),
         elsewhere=elsewhere,
         own_site=own_site,
+        crown_models=_distinct(table, "crown_model"),
     )
     return {"biomass": calibration.model_dump(mode="json")}
+
+
+def _sites(table: pd.DataFrame, groups: pd.Series | None) -> np.ndarray:
+    """Each row's site, else its group, else nothing."""
+    sites = table[column] if (column := first_column(table, SITES)) else groups
+    return np.array([""] * len(table) if sites is None else id_texts(sites))
+
+
+def _distinct(table: pd.DataFrame, column: str) -> list[str]:
+    return sorted(set(id_texts(table.get(column, []))) - {""})
 
 
 def _errors(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from affine import Affine
 
 from skyleaf.errors import SkyleafError
 from skyleaf.features.stands import M2_PER_HA
@@ -15,7 +16,8 @@ from skyleaf.report.folder import SUMMARY, read_summary
 from skyleaf.report.journal import Journal
 from skyleaf.report.stored_layer import StoredLayer
 from skyleaf.report.tree_files import measurements
-from skyleaf.sources.grid import Ground
+from skyleaf.sources.georeference import PHOTO_TRANSFORM
+from skyleaf.sources.grid import Grid, Ground
 from skyleaf.sources.raster import Raster
 from skyleaf.sources.vectors import read_features
 
@@ -52,6 +54,14 @@ class SavedSurvey:
             unit_m = math.sqrt(self.summary["surveyed_ha"] * M2_PER_HA / self.surveyed.area)
             return Ground(None, float(f"{unit_m:.5g}"))
         return Ground.at(self.crs, *self.surveyed.envelope.centroid.coords[0])
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Stands in for the rasters' grid: it places the surveyed ground, which must not be empty."""
+        left, bottom, right, top = self.surveyed.bounds
+        if self.crs is None and top <= 1 and left >= -1:
+            return Grid(math.ceil(right), math.ceil(-bottom), PHOTO_TRANSFORM, self.ground)
+        return Grid(1, 1, Affine(right - left, 0, left, 0, bottom - top, top), self.ground)
 
     @cached_property
     def surveyed_m(self) -> shapely.Geometry:

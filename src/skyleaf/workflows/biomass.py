@@ -37,6 +37,11 @@ _PLOT_COLUMNS = [
 ]
 
 
+def crown_model_name(digest: str, threshold: float) -> str:
+    """What outlined a survey's crowns, as calibrations record it."""
+    return f"model {digest[:12]} at threshold {threshold:g}"
+
+
 def without_biomass() -> str:
     """What a report says in place of biomass."""
     return (
@@ -90,8 +95,12 @@ class Biomass:
         dsm: PathLike | None = None,
         dtm: PathLike | None = None,
         group: str = "angiosperm",
+        crown_model: str = "",
     ) -> "Biomass | None":
-        """Check every input before the survey starts; None if there is none."""
+        """Check every input before the survey starts; None if there is none.
+
+        `model` must have been calibrated on the survey's `crown_model`, from `crown_model_name`.
+        """
         if not (model or chm or dsm or dtm):
             return None
         from skyleaf.features.tree_heights import Canopy
@@ -100,7 +109,7 @@ class Biomass:
         from skyleaf.regression.stocks import Allometric
 
         canopy = Canopy.open(grid, chm, dsm, dtm) if chm or dsm or dtm else None
-        method = _calibrated(model, grid, canopy is not None) if model else Allometric(jucker(group))
+        method = _calibrated(model, grid, bool(canopy), crown_model) if model else Allometric(jucker(group))
         files = {"model": model and Path(model, CARD), "chm": chm, "dsm": dsm, "dtm": dtm}
         inputs = {name: identify(path) for name, path in files.items() if path}
         return cls(grid, method, canopy, inputs, canopy.check() if canopy else [])
@@ -181,13 +190,14 @@ class Biomass:
         }
 
 
-def _calibrated(folder: PathLike, grid: Grid, has_heights: bool) -> "Method":
+def _calibrated(folder: PathLike, grid: Grid, has_heights: bool, crown_model: str) -> "Method":
     from skyleaf.regression.calibration import Calibration
     from skyleaf.regression.model import Model
     from skyleaf.regression.stocks import Calibrated
 
     model = Model.load(folder)
     method = Calibrated(model, Calibration.of_model(model, folder))
+    method.calibration.check_crowns(crown_model, folder)
     if _needs_heights(method) and not has_heights:
         raise SkyleafError(
             f"{folder}: was calibrated with heights; add --chm (or --dsm and --dtm), or fit it again with "

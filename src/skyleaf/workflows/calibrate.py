@@ -141,7 +141,7 @@ class _Pairing:
         crowns = stand_table(survey.trees.iloc[tree], plot, np.maximum(seen_m2, 1e-9), areas)
         table = pd.concat(
             [self._labels(survey, ids, shapes, unit), crowns.round(4), self._masses(unit, areas, ids)], axis=1
-        )
+        ).assign(crown_model=survey.crown_model)
         keep = self._usable(table, unit, seen_m2 / areas, survey.name, are_cells=bool(cell_m))
         self.used |= np.isin(unit, np.flatnonzero(keep)) & self.field.rows["mass"].notna().to_numpy()
         return gpd.GeoDataFrame(table, geometry=survey.grid.ground.from_metres(shapes), crs=survey.grid.crs)[

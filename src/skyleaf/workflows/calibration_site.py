@@ -1,6 +1,5 @@
 """The result of `skyleaf trees`, read back for calibration."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,14 +7,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from affine import Affine
 
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.report.saved_survey import TREES, SavedSurvey
-from skyleaf.sources.georeference import PHOTO_TRANSFORM
 from skyleaf.sources.grid import Grid
 from skyleaf.sources.vectors import layer_names, read_features, read_plots
+from skyleaf.workflows.biomass import crown_model_name
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class CalibrationSite:
     ground_m: shapely.Geometry
     trees: pd.DataFrame
     centres_m: np.ndarray
+    crown_model: str
 
     @classmethod
     def open(cls, folder: PathLike) -> "CalibrationSite":
@@ -40,7 +39,8 @@ class CalibrationSite:
         trees = trees[shapely.area(trees.geometry.to_numpy()) > 0]
         crowns = survey.ground.to_metres(trees.geometry.to_numpy())
         table = pd.DataFrame(trees.filter(["height_m"])).assign(area_m2=shapely.area(crowns))
-        return cls(file, _grid(survey), survey.surveyed_m, table, shapely.centroid(crowns))
+        model = crown_model_name(survey.summary["model"]["digest"], survey.summary["settings"]["threshold"])
+        return cls(file, survey.grid, survey.surveyed_m, table, shapely.centroid(crowns), model)
 
     @property
     def name(self) -> str:
@@ -54,10 +54,3 @@ class CalibrationSite:
                 "or use grid cells with --cell."
             )
         return read_plots(self.file, self.grid)
-
-
-def _grid(survey: SavedSurvey) -> Grid:
-    left, bottom, right, top = survey.surveyed.bounds
-    if survey.crs is None and top <= 1 and left >= -1:
-        return Grid(math.ceil(right), math.ceil(-bottom), PHOTO_TRANSFORM, survey.ground)
-    return Grid(1, 1, Affine(right - left, 0, left, 0, bottom - top, top), survey.ground)

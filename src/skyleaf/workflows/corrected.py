@@ -8,7 +8,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from affine import Affine
 
 from skyleaf.errors import SkyleafError
 from skyleaf.features.stands import Stands
@@ -25,7 +24,6 @@ from skyleaf.report.site_check import describe, site_check
 from skyleaf.report.styles import style_layer
 from skyleaf.report.tree_files import write_trees
 from skyleaf.report.waypoints import write_waypoints
-from skyleaf.sources.grid import Grid
 from skyleaf.sources.vectors import layer_names, read_features
 from skyleaf.workflows.biomass import Biomass, BiomassEstimate
 from skyleaf.workflows.survey import with_columns
@@ -150,9 +148,7 @@ def _weigher(survey: SavedSurvey) -> Biomass | None:
     model, chm, dsm, dtm = [
         (summary["inputs"].get(name) or {}).get("path") for name in ("biomass", "chm", "dsm", "dtm")
     ]
-    left, bottom, right, top = survey.surveyed.bounds
-    grid = Grid(1, 1, Affine(right - left, 0, left, 0, bottom - top, top), survey.ground)
-    return Biomass.prepare(grid, model, chm, dsm, dtm, summary["settings"]["tree_group"])
+    return Biomass.prepare(survey.grid, model, chm, dsm, dtm, summary["settings"]["tree_group"])
 
 
 def _record(survey: SavedSurvey, threshold: float) -> dict[str, Any]:

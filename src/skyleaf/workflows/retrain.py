@@ -39,9 +39,10 @@ class Retrained:
     training: TrainedModel
     survey: Result
     model_folder: Path
+    notes: tuple[str, ...] = ()
 
     def headline(self) -> str:
-        return f"{self.survey.headline()} {self.training.headline()}"
+        return " ".join([self.survey.headline(), self.training.headline(), *self.notes])
 
 
 def retrain(
@@ -61,7 +62,7 @@ def retrain(
     command, training = survey.summary["command"], training or Training()
     run, first = getattr(skyleaf, command), Model.load(start or _model_folder(survey), _TASKS[command])
     rasters, options = source_rasters(survey.folder, survey.summary), _options(run, survey.summary)
-    dataset = _dataset(review, rasters, ground, labels)
+    dataset, notes = _dataset(review, rasters, ground, labels), _drop_calibration(options, survey.summary)
     with claim(folder, command) as work:
         train = getattr(skyleaf, f"train_{first.card.task}")
         trained = train(dataset, replace(training, checkpoints=work), arch=first.card.arch, start=first)
@@ -77,7 +78,7 @@ def retrain(
         )
         _copy_result(survey, kept / "survey-before")
         result.save(folder)
-    return Retrained(trained, result, kept / "model")
+    return Retrained(trained, result, kept / "model", notes)
 
 
 def checked_labels(review: Review, include_random: bool) -> tuple[shapely.Geometry, gpd.GeoDataFrame]:
@@ -151,6 +152,13 @@ def _options(run: Callable[..., Result], summary: dict[str, Any]) -> dict[str, A
             raise SkyleafError(f"{path}: was used by the survey, and is no longer there; put it back.")
     accepted = set(inspect.signature(run).parameters) - {"threshold", "model", "compute", "progress"}
     return {name: value for name, value in (summary["settings"] | files).items() if name in accepted}
+
+
+def _drop_calibration(options: dict[str, Any], summary: dict[str, Any]) -> tuple[str, ...]:
+    """Take a biomass model that is tied to the earlier crown model out of `options`, and say so."""
+    if not summary.get("biomass", {}).get("calibration", {}).get("crown_models"):
+        return ()
+    return (f"{options.pop('biomass')} holds only for the earlier crown model; calibrate and fit again.",)
 
 
 def _copy_result(survey: SavedSurvey, target: Path) -> None:

@@ -13,8 +13,8 @@ import skyleaf
 from skyleaf.cli import app
 
 NOTE = "Written from the code by `python docs/reference.py`."
-CLI_INTRO = """Every command but `view` and `retrain` writes a folder, `-o`, with its data, `summary.json` and a
-self-contained `report.html`. A fault ends it with one line and exit code 1."""
+CLI_INTRO = """Every command but `view` and `retrain` writes a folder, `-o`, with its data, `summary.json`
+and a self-contained `report.html`. A fault ends it with one line and exit code 1."""
 API_INTRO = """Each command is one function, which prints nothing unless `progress=True`. Its result has a
 `summary`, tables or GeoDataFrames, and `save(folder)`. Bad input raises `skyleaf.SkyleafError`.
 
@@ -34,7 +34,8 @@ def commands(command: Any, name: str) -> Iterator[str]:
             yield from commands(children[child], f"{name} {child}")
         return
     rows = "\n".join(map(option_row, command.params))
-    yield f"## {name}\n\n{inspect.cleandoc(command.help)}\n\n| Option | Default | Meaning |\n|---|---|---|\n{rows}"
+    table = f"| Option | Default | Meaning |\n|---|---|---|\n{rows}"
+    yield f"## {name}\n\n{inspect.cleandoc(command.help)}\n\n{table}"
 
 
 def option_row(option: Any) -> str:

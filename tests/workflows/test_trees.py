@@ -34,8 +34,8 @@ def test_a_survey_outlines_and_measures_each_tree(tmp_path):
     assert summary["crown_area_m2"] == pytest.approx(truth.area.sum(), rel=0.12)
     assert summary["cover"] == pytest.approx(trees.union_all().area / (64 * 52), abs=1e-5)
     html = (out / "report.html").read_text(encoding="utf-8")
-    assert html.count("data:image/jpeg") == 2
-    assert "http" not in html.replace("http-equiv", "").split("base64")[0]
+    assert html.count("data:image/jpeg") == 1
+    assert "://" not in html
 
 
 def test_a_photo_gives_trees_that_overlay_it_in_qgis(tmp_path):

@@ -12,6 +12,7 @@ from skyleaf.report import pictures
 from skyleaf.sources.grid import apply, moved
 
 _LEAST_OUTLINE_PX = 3
+_BOLD_UNDER_M = 0.08
 
 
 class Overview:
@@ -19,10 +20,10 @@ class Overview:
 
     def __init__(self, bounds_m: Sequence[float]) -> None:
         left, bottom, right, top = bounds_m
-        self.width_m = right - left
-        scale = OVERVIEW_PX / max(self.width_m, top - bottom)
+        self.pixel_m = max(right - left, top - bottom) / OVERVIEW_PX
+        scale = 1 / self.pixel_m
         self._to_pixels = Affine.scale(scale, -scale) @ Affine.translation(-left, -top)
-        shape = (max(1, round((top - bottom) * scale)), max(1, round(self.width_m * scale)), 3)
+        shape = (max(1, round((top - bottom) * scale)), max(1, round((right - left) * scale)), 3)
         self._ground, self._marks = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
 
     def add(self, piece: Piece) -> None:
@@ -32,7 +33,7 @@ class Overview:
         large = shapely.area(shapes) > _LEAST_OUTLINE_PX**2
         for index in np.unique(piece.found.classes):
             colour, chosen = pictures.class_colour(index), piece.found.classes == index
-            pictures.draw(self._marks, shapes[chosen & large], colour)
+            pictures.draw(self._marks, shapes[chosen & large], colour, 1 + (self.pixel_m < _BOLD_UNDER_M))
             dots = shapely.bounds(shapes[chosen & ~large])[:, 1::-1].astype(int)
             self._marks[tuple(dots.clip(0, np.subtract(self._marks.shape[:2], 1)).T)] = colour
 

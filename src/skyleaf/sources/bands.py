@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from skyleaf.errors import SkyleafError
 
 RGB = ("red", "green", "blue")
+COLOURS = ("blue", "green", "red", "rededge", "nir")
 BandChoice = str | Sequence[int] | None
 
 _NAMES = {

@@ -117,6 +117,7 @@ class Surveyed:
         page.image(self.overview, f"The survey, north up: {legend}.")
         if self.close_up is not None:
             page.image(self.close_up, "A close-up where trees are most frequent.")
+        if len(self.diameters_m):
             edges = _size_classes(self.diameters_m)
             page.heading("Sizes").histogram(
                 *np.histogram(self.diameters_m, edges), "Trees by crown diameter, m."
@@ -167,7 +168,7 @@ def survey(
         None if site.plots is None else with_columns(site.plots, stands.per_plot()),
         ground.from_metres(shapely.union_all(grounds).buffer(0)),
         overview.image(plots_m),
-        fullest and _close_up(site, *fullest),
+        _close_up(site, *fullest) if fullest and overview.pixel_m > site.model.card.gsd_m else None,
         np.concatenate(writer.diameters_m),
         writer.scratch,
     )

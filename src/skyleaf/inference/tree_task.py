@@ -163,7 +163,7 @@ def _is_cut(shapes: np.ndarray, window: Window, scene: Scene) -> np.ndarray:
     inner = window.grown(-_EDGE_PX)
     before = (low < inner[:2]) & np.greater(window[:2], 0)
     after = (high > inner[2:]) & np.less(window[2:], (scene.grid.width, scene.grid.height))
-    return (before | after).any(axis=1)
+    return np.any(before | after, axis=1)
 
 
 def _clip_to_data(shapes: np.ndarray, data: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:

@@ -87,6 +87,11 @@ def _move_in(folder: Path) -> None:
                 path.unlink(missing_ok=True)
         for name in sorted(files_in(ready), key=lambda name: name == SUMMARY):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            for suffix in (
+                "-wal",
+                "-shm",
+            ):  # What QGIS keeps beside an open GeoPackage would corrupt the new one.
+                (folder / f"{name}{suffix}").unlink(missing_ok=True)
             (ready / name).replace(folder / name)
     shutil.rmtree(ready, ignore_errors=True)
 

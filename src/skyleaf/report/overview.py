@@ -1,7 +1,5 @@
 """A survey's map, painted tile by tile so that the mosaic is not read twice."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 import shapely
@@ -18,7 +16,7 @@ _BOLD_UNDER_M = 0.08
 class Overview:
     """North is up. Crowns too small to outline at this scale are single dots."""
 
-    def __init__(self, bounds_m: Sequence[float]) -> None:
+    def __init__(self, bounds_m: np.ndarray) -> None:
         left, bottom, right, top = bounds_m
         self.pixel_m = max(right - left, top - bottom) / OVERVIEW_PX
         scale = 1 / self.pixel_m
@@ -48,7 +46,9 @@ class Overview:
         height, width = thumbnail.shape[:2]
         source = np.array([(0, 0), (width, 0), (width, height)], np.float32)
         matrix = cv2.getAffineTransform(source - 0.5, corners.astype(np.float32) - 0.5)
-        x, y, across, down = cv2.boundingRect(np.float32([*corners, corners[0] + corners[2] - corners[1]]))
+        x, y, across, down = cv2.boundingRect(
+            np.array([*corners, corners[0] + corners[2] - corners[1]], np.float32)
+        )
         x, y = max(x, 0), max(y, 0)
         target = self._ground[y : y + down, x : x + across]
         if target.size:

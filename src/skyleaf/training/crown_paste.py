@@ -116,7 +116,7 @@ def _ground(rng: np.random.Generator, side: int, colours: np.ndarray) -> np.ndar
     shade = sum(
         rng.uniform(0, 0.07) * _noise(rng, side, side // step, side // step) for step in (2, 6, 20, 64)
     )
-    shade += rng.uniform(0, 0.06) * np.rot90(_noise(rng, side, side // 5, 3), rng.integers(2))
+    shade += rng.uniform(0, 0.06) * np.rot90(_noise(rng, side, side // 5, 3), int(rng.integers(2)))
     colour = rng.choice(colours) * rng.uniform(0.75, 1.15) * rng.uniform(0.95, 1.05, 3)
     return cv2.merge([cv2.convertScaleAbs(1 + shade, alpha=level) for level in colour])
 

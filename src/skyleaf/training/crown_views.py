@@ -97,8 +97,10 @@ class Views:
         window = Window(0, 0, *size).shifted(space.left, space.top)
         placed = Affine.translation(*-start) @ turn
         place = window.within(Window(0, 0, *view.known.shape))
-        view.image[place] = warp(tile.image, placed, *size)
-        view.known[place] = warp(tile.known.view(np.uint8), placed, *size, outside=1, exact=True)
+        view.image[place] = warp(tile.image, placed, window.width, window.height)
+        view.known[place] = warp(
+            tile.known.view(np.uint8), placed, window.width, window.height, outside=1, exact=True
+        )
         rings = self.rings[index].clip(0, tile.image.shape[1::-1])
         view.add(apply(placed, rings) + window[:2], tile.classes, window)
         rest = (space._replace(left=window.right), space._replace(top=window.bottom, right=window.right))

@@ -152,6 +152,10 @@ def survey(
                 grounds.append(piece.ground)
                 if len(piece.found) > (len(fullest[1].found) if fullest else 0):
                     fullest = site.scenes[tile.scene], piece
+                if tile.scene:
+                    site.scenes[
+                        tile.scene - 1
+                    ].raster.close()  # Hundreds of flights would use up the handles.
                 update(index + 1, f"{writer.count:,} trees")
     writer.flush()
     summary = {

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.cells import is_word
 from skyleaf.sources.names import is_id_name
-from skyleaf.sources.text import encoding_of
+from skyleaf.sources.text import decoded
 
 MAX_BYTES = 500_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TOP_ROWS = 40
+_END_OF_FILE = b"\x1a"
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average)\W*|合计|总计|平均", re.IGNORECASE)
 
 Rows = list[list[str]]
@@ -103,8 +104,8 @@ def _as_text(cell: object) -> str:
 
 
 def _text(path: Path) -> tuple[Rows, str]:
-    encoding = encoding_of(data := path.read_bytes())
-    if encoding is None or "\0" in (text := data.decode(encoding).strip("\ufeff\x1a")):
+    text = decoded(path.read_bytes().rstrip(_END_OF_FILE))
+    if text is None or "\0" in text:
         raise SkyleafError(f"{path}: is not a text table; save it as CSV UTF-8 or as .xlsx.")
     text = re.sub(r'\A"?sep=.[^\r\n]*', "", text)
     try:

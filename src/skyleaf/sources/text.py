@@ -1,14 +1,15 @@
 """Bytes as text."""
 
-import math
-
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252"]
 
 
 def encoding_of(data: bytes) -> str | None:
-    """UTF-8 if the bytes are valid as that, else the likeliest that Windows saves in; None if not text."""
-    from charset_normalizer import from_bytes
+    """Which of the encodings that spreadsheets and editors save in the bytes have; None if not text."""
+    import chardet
 
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    return None if best is None else best.encoding
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+
+
+def decoded(data: bytes) -> str | None:
+    """The text, without any byte order mark; None if the bytes are not text."""
+    return (encoding := encoding_of(data)) and data.decode(encoding, "replace").removeprefix("\ufeff")

@@ -17,7 +17,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.geometry import extent, is_rectangle
 from skyleaf.sources.grid import moved
 from skyleaf.sources.raster import Raster
-from skyleaf.sources.text import encoding_of
+from skyleaf.sources.text import decoded
 from skyleaf.sources.vectors import touching
 
 UNNAMED = "tree"
@@ -168,10 +168,9 @@ def read_text(path: Path) -> str:
         raise SkyleafError(f"{path}: no such file; check the path.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SkyleafError(f"{path}: is over the limit of {MAX_FILE_BYTES >> 20:,} MiB for labels; split it.")
-    data = path.read_bytes()
-    if not (encoding := encoding_of(data)):
+    if (text := decoded(path.read_bytes())) is None:
         raise SkyleafError(f"{path}: is not text; save it as UTF-8.")
-    return data.decode(encoding, "replace").removeprefix("\ufeff")
+    return text
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 from skyleaf.errors import SkyleafError
 from skyleaf.features.formulas import Formula
 from skyleaf.sources import bands
+from skyleaf.sources.bands import COLOURS
 from skyleaf.sources.spectra import Spectra
 from skyleaf.sources.tables import listed
 
@@ -29,7 +30,6 @@ INDICES = {
 }
 # The first that the bands allow tells green canopy from soil. NDVI alone passes dark, damp soil.
 CANOPY = ("ndvi > 0.4 and exg > 0.1", "exg > 0.1", "ndvi > 0.5", "ngrdi > 0")
-COLOURS = ("blue", "green", "red", "rededge", "nir")
 _NEED_REFLECTANCE = ("osavi", "evi2")  # Their constants mean nothing in other units.
 _REACH_NM = 8
 _TAKEN = re.compile(

@@ -10,10 +10,11 @@ from scipy.sparse.csgraph import connected_components
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.dates import day_numbers, iso_dates
-from skyleaf.sources.field_sheets import PLOT_NAMES
+from skyleaf.sources.names import PLOT_NAMES
 from skyleaf.sources.tables import find_column, first_column, id_texts, join, listed, name_key, numbers
 
 MAX_LAI = 20
+PLANT_NAMES = ("plant", "plant_id", "plant_no")
 _QUADRAT = ("quadrat", "quadrat_id", "quadrat_no", "quadrat_name", *PLOT_NAMES, "id", "name")
 _LENGTHS_CM = {"cm": 1, "mm": 0.1, "m": 100}
 
@@ -66,7 +67,7 @@ def per_plant(leaves: pd.DataFrame, factor: float, source: object) -> pd.DataFra
 
     A leaf without an area has length x width x `factor`, or x its own value in a `factor` column.
     """
-    plant = first_column(leaves, ["plant", "plant_id", "plant_no"]) or find_column(leaves, "plant", source)
+    plant = first_column(leaves, PLANT_NAMES) or find_column(leaves, "plant", source)
     own_factor = _column(leaves, {"factor": 1}, source)
     length, width = (_sized(leaves, [name, f"leaf_{name}"], source) for name in ("length", "width"))
     area = _column(

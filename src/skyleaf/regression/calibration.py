@@ -15,6 +15,7 @@ from skyleaf.regression.columns import SITES
 from skyleaf.regression.masses import MassUnit, mass_unit
 from skyleaf.regression.model import Model
 from skyleaf.regression.totals import TotalError
+from skyleaf.sources.names import DEGREE_NAMES
 from skyleaf.sources.tables import first_column, id_texts, listed, name_key, numbers
 
 if TYPE_CHECKING:
@@ -175,7 +176,7 @@ def _cell_area_m2(areas: pd.Series) -> float:
 
 
 def _bounds(table: pd.DataFrame) -> Bounds | None:
-    names = [first_column(table, ["longitude", "lon"]), first_column(table, ["latitude", "lat"])]
+    names = [first_column(table, each) for each in DEGREE_NAMES]
     if not all(name and pd.api.types.is_numeric_dtype(table[name]) and table[name].count() for name in names):
         return None
     return (*table[names].min(), *table[names].max())  # type: ignore[return-value]

@@ -15,6 +15,7 @@ from skyleaf.regression import allometry
 from skyleaf.regression.allometry import Equation
 from skyleaf.regression.columns import POSITIONS, SITES
 from skyleaf.regression.masses import MassUnit, mass_unit, unit_in
+from skyleaf.sources.names import PLOT_NAMES
 from skyleaf.sources.tables import (
     find_column,
     first_column,
@@ -36,7 +37,7 @@ _LENGTHS = {
     "crown_diameter": ("crown diameter", "crown width", "cd"),
 }
 NAMES = {
-    "plot": ("plot_id", "plot", "plot no", "plot number", "plot name", "样地"),
+    "plot": (*PLOT_NAMES, "样地"),
     "site": SITES,
     "group": ("group", "species", "taxon", "type", "name", "树种"),
     "density": ("wood density", "wood density g cm3", "density", "density g cm3", "rho", "wd", "wsg"),

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from skyleaf.errors import SkyleafError
 from skyleaf.sources import sunlight
+from skyleaf.sources.bands import COLOURS
 from skyleaf.sources.frame import Attitude, Frame, Lens, PanelMark, Pose, Response, Vignette
 from skyleaf.sources.photos import Tags
 
-FIVE_BANDS = ("blue", "green", "red", "rededge", "nir")
-_BANDS_OF_MODELS = {"FC6360": FIVE_BANDS, "M3M": FIVE_BANDS[1:], "MicaSense": FIVE_BANDS}
+_BANDS_OF_MODELS = {"FC6360": COLOURS, "M3M": COLOURS[1:], "MicaSense": COLOURS}
 _NOT_SPECTRAL = ("lwir", "panchro")
 _FULL_COUNT = 65_536
 _FILM_DIAGONAL_MM = math.hypot(36, 24)

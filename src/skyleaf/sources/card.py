@@ -8,7 +8,8 @@ from pathlib import Path
 
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import Paths, as_list
-from skyleaf.sources.cameras import FIVE_BANDS, expected_bands, read_frame
+from skyleaf.sources.bands import COLOURS
+from skyleaf.sources.cameras import expected_bands, read_frame
 from skyleaf.sources.frame import PHOTO, Frame
 from skyleaf.sources.photos import photos_in
 
@@ -110,7 +111,7 @@ def _spectral(group: dict[str, Frame], problems: list[str]) -> tuple[Frame, ...]
 
 
 def _band_order(band: str) -> tuple[int, str]:
-    return (*FIVE_BANDS, band).index(band), band
+    return (*COLOURS, band).index(band), band
 
 
 def _unique(stem: str, taken: set[str]) -> str:

@@ -13,9 +13,11 @@ from skyleaf.errors import SkyleafError
 from skyleaf.quiet import ignoring
 from skyleaf.sources import arrays, envi
 from skyleaf.sources.bands import Band
+from skyleaf.sources.names import natural_key
 from skyleaf.sources.raw import Cube, Plane
 
 MAX_BANDS = 4_096
+SUFFIXES = (".npy", ".mat", ".hdr", *filter(None, envi.DATA_SUFFIXES))
 _BAND_SUFFIXES = (".tif", ".tiff", ".png", ".hdr")
 _WAVELENGTH = re.compile(
     r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(?:nm|nanomet|[uµμ]m|micromet|micron)", re.IGNORECASE
@@ -46,13 +48,8 @@ def band_tags(dataset: DatasetReader, number: int, description: str) -> tuple[fl
     return wavelength and envi.nanometres(wavelength), tags.get("bbl") in ("0", "0.0")
 
 
-def natural_key(text: object) -> list[tuple[float, str]]:
-    """Sorts band_2 before band_10."""
-    return [(int(digits or -1), rest) for digits, rest in re.findall(r"(\d*)(\D*)", str(text).lower())]
-
-
-def _stack(folder: Path) -> Cube:
-    """One file a band: in order of wavelength where every file states one, else of name."""
+def band_files(folder: Path) -> list[Path]:
+    """The files of a cube that is kept as one file a band, in order of name."""
     files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in _BAND_SUFFIXES]
     files = [f for f in files if f.suffix.lower() != ".png"] or files  # Beside others, a PNG is a preview.
     files.sort(key=lambda file: natural_key(file.name))
@@ -61,6 +58,12 @@ def _stack(folder: Path) -> Cube:
             f"{folder}: is a folder of {len(files):,} band files; give a raster, or a folder with one "
             "GeoTIFF or ENVI file for each band."
         )
+    return files
+
+
+def _stack(folder: Path) -> Cube:
+    """One file a band: in order of wavelength where every file states one, else of name."""
+    files = band_files(folder)
     first, *others = cubes = [_single_band(file) for file in files]
     for file, cube in zip(files[1:], others, strict=True):
         if _grid(cube) != _grid(first):

@@ -10,10 +10,10 @@ import pandas as pd
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.sources.dates import day_numbers, iso_dates
+from skyleaf.sources.names import PLOT_NAMES
 from skyleaf.sources.tables import first_column, id_texts, join, listed, name_key, name_words, read_table
 
 WITHIN_DAYS = 3
-PLOT_NAMES = ("plot_id", "plot", "plot_no", "plot_number", "plot_name")
 _KEYS = {"capture_id": ("capture_id",), "capture": ("capture",), "plot_id": PLOT_NAMES}
 _KEYS |= {"flight": ("flight",), "date": ("date",)}
 _SOWING = ("sowing_date", "sown", "sowing", "planting_date", "planted")

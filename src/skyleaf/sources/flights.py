@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import Paths, as_list
-from skyleaf.sources.cubes import natural_key
+from skyleaf.sources.names import natural_key
 from skyleaf.sources.raster import Raster
 
 _DAYS = (

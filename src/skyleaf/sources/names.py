@@ -1,8 +1,10 @@
-"""The names of columns, as people vary them."""
+"""The names of columns, files and classes, as people vary them."""
 
 import re
 import unicodedata
 
+PLOT_NAMES = ("plot_id", "plot", "plot_no", "plot_number", "plot_name")
+DEGREE_NAMES = (("longitude", "lon", "long", "lng", "经度"), ("latitude", "lat", "纬度"))
 _ID_WORDS = {"id", "ids", "fid", "gid", "uid", "uuid", "objectid", "code", "key", "tag", "no", "nr"}
 _ID_NAMES = re.compile(
     r"(plot|subplot|quadrat|tree|stem|plant|sample|entry|line|site|block|rep|trial|record|obs|cell|tile|row)"
@@ -26,3 +28,10 @@ def is_id_name(name: object) -> bool:
     return bool(words) and (
         words[-1] in _ID_WORDS or words[0] == "id" or bool(_ID_NAMES.fullmatch("".join(words)))
     )
+
+
+def natural_key(text: str) -> tuple[list[tuple[int, str]], str]:
+    """Sorts band_2 before band_10, whatever the letter case."""
+    return [
+        (int(digits or -1), rest) for digits, rest in re.findall(r"(\d{0,30})(\D*)", text.casefold())
+    ], text

@@ -8,9 +8,10 @@ import pandas as pd
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.sources import tables
+from skyleaf.sources.names import PLOT_NAMES
 
 MAX_BLOCKS = 1_000
-_IDS = ("plot_id", "plot", "plotid", "plot no", "plot number", "plot name", "plotname", "小区", "编号", "id")
+_IDS = (*PLOT_NAMES, "小区", "编号", "id")
 
 
 def with_table(

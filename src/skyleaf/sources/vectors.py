@@ -20,6 +20,7 @@ from skyleaf.quiet import ignoring
 from skyleaf.sources.geometry import extent, polygonal, repaired
 from skyleaf.sources.georeference import PHOTO_TRANSFORM
 from skyleaf.sources.grid import Grid, moved, reproject
+from skyleaf.sources.names import PLOT_NAMES
 from skyleaf.sources.tables import first_column, id_texts
 from skyleaf.sources.text import encoding_of
 
@@ -29,7 +30,7 @@ MAX_VERTICES = 200_000_000
 DEGREES = pyproj.CRS(4326)
 
 _LAYER_MARK = "|layername="
-_ID_COLUMNS = ("plotid", "plot", "plotno", "plotnumber", "plotname", "小区", "编号", "id", "name")
+_ID_COLUMNS = (*PLOT_NAMES, "小区", "编号", "id", "name")
 _KML_STYLE = ["timestamp", "begin", "end", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder"]
 
 

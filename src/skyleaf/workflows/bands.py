@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
@@ -12,7 +11,6 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-import rasterio.shutil
 import shapely
 
 from skyleaf.errors import SkyleafError
@@ -27,8 +25,7 @@ from skyleaf.report.files import write_csv
 from skyleaf.report.page import Page, number
 from skyleaf.report.result import Result
 from skyleaf.sources.identity import identify
-from skyleaf.sources.labels import read_dataset
-from skyleaf.sources.raster import Raster
+from skyleaf.sources.labels import read_cube_labels
 from skyleaf.sources.spectra import Sensor, Spectra
 from skyleaf.sources.tables import listed
 
@@ -163,20 +160,10 @@ def read_fields(
     """The labelled fields, their classes as numbers, the classes' names, and notes."""
     if labels is None:
         return np.array([], object), np.array([], int), (), []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        dataset = read_dataset(cube, labels=_as_image(labels, Path(folder)), gsd_m=sensor.gsd_m)
+    dataset = read_cube_labels(cube, labels, sensor.gsd_m)
     fields = dataset.samples[0].labels
     classes = pd.Index(dataset.classes).get_indexer(fields["label"])
     return fields.geometry.to_numpy(), classes, dataset.classes, dataset.notes
-
-
-def _as_image(labels: PathLike, folder: Path) -> PathLike:
-    """A class raster in a cube's form (.npy, .mat, ENVI) as the GeoTIFF that the label readers take."""
-    if Path(labels).suffix.lower() not in (".npy", ".mat", ".hdr", ".dat", ".img", ".raw"):
-        return labels
-    with Raster(labels).dataset() as dataset:
-        rasterio.shutil.copy(dataset, copy := folder / f"{Path(labels).stem}.tif", "GTiff")
-    return copy
 
 
 def _band_table(cube: Spectra, whole: Moments, selector: Selector) -> pd.DataFrame:

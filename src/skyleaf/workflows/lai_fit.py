@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from skyleaf.errors import SkyleafError, needs_extra
-from skyleaf.features.indices import COLOURS
 from skyleaf.inference.lai_model import LaiModel
 from skyleaf.paths import PathLike, Paths, as_list
 from skyleaf.regression.candidates import choose
@@ -21,7 +20,7 @@ from skyleaf.report.files import write_csv
 from skyleaf.report.page import Page
 from skyleaf.report.result import Result
 from skyleaf.sources import tables
-from skyleaf.sources.bands import RGB
+from skyleaf.sources.bands import COLOURS, RGB
 from skyleaf.sources.dates import day_numbers
 from skyleaf.sources.field_sheets import WITHIN_DAYS, number_columns
 from skyleaf.sources.identity import identify

@@ -20,6 +20,7 @@ from skyleaf.sources.dates import day_numbers
 from skyleaf.sources.field_sheets import WITHIN_DAYS
 from skyleaf.sources.geometry import extent
 from skyleaf.sources.identity import identify
+from skyleaf.sources.names import DEGREE_NAMES
 from skyleaf.sources.tables import first_column, listed, numbers, read_table
 from skyleaf.workflows.lai_samples import captures
 
@@ -85,7 +86,7 @@ def _with_plants(
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The quadrats, a row each, and their plants' leaf areas if those are given."""
     if leaves is None:
-        if not first_column(table, ["plant", "plant_id", "plant_no"]):
+        if not first_column(table, reference.PLANT_NAMES):
             return table, None
         return reference.from_leaves(table, source), reference.per_plant(table, factor, source)
     rows = read_table(leaves)
@@ -110,9 +111,7 @@ def _placed(table: pd.DataFrame, source: PathLike) -> gpd.GeoDataFrame:
     """The quadrats as points in degrees."""
     if isinstance(table, gpd.GeoDataFrame) and table.crs:
         return table.set_geometry(table.representative_point()).to_crs(4326)
-    columns = [
-        first_column(table, names) for names in (["longitude", "lon", "long", "lng"], ["latitude", "lat"])
-    ]
+    columns = [first_column(table, names) for names in DEGREE_NAMES]
     x, y = (numbers(table, column, source) if column else np.full(len(table), np.nan) for column in columns)
     if not ((abs(x) <= 180) & (abs(y) <= 90)).any():
         raise SkyleafError(

@@ -17,10 +17,9 @@ from skyleaf.errors import SkyleafError
 from skyleaf.features import stacks
 from skyleaf.features.chips import SIDE_PX, Chip, cut_plot
 from skyleaf.features.footprints import capture_table
-from skyleaf.features.indices import COLOURS
 from skyleaf.paths import PathLike, Paths, as_list
 from skyleaf.report.folder import SUMMARY, read_summary
-from skyleaf.sources.bands import RGB, find
+from skyleaf.sources.bands import COLOURS, RGB, find
 from skyleaf.sources.card import Capture
 from skyleaf.sources.dates import iso_dates
 from skyleaf.sources.field_sheets import with_sheets

@@ -12,7 +12,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.features.yield_classes import as_grades
 from skyleaf.paths import PathLike
 from skyleaf.sources import tables, vectors
-from skyleaf.sources.labels import read_dataset
+from skyleaf.sources.labels import read_cube_labels
 from skyleaf.sources.raster import Raster
 
 _LINES = (
@@ -43,7 +43,7 @@ class Drawn(NamedTuple):
 
 def drawn(raster: Raster, labels: PathLike, plots: PathLike | None) -> Drawn:
     """Each outline is a plot; or each of `plots` takes the class that covers most of it."""
-    dataset = read_dataset(raster.path, labels=labels)
+    dataset = read_cube_labels(raster.path, labels)
     shapes = dataset.samples[0].labels.reset_index(drop=True)
     if plots is None:
         ids = (shapes.index + 1).astype(str)

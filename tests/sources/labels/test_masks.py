@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
+from scipy.io import savemat
 
 from skyleaf.errors import SkyleafError
-from skyleaf.sources.labels import read_dataset
+from skyleaf.sources.labels import read_cube_labels, read_dataset
 from skyleaf.sources.labels.masks import trace
 from tests import labelled as scene
 from tests.labelled import OUTLINES, assert_scene, class_numbers, in_pixels, save, save_image
@@ -126,4 +127,23 @@ def test_real_colour_masks_keep_every_pixel(data):
     assert sample.labels.area.groupby(sample.labels.label).sum().to_dict() == {
         "crop": np.count_nonzero(mask[..., 1]),
         "weed": np.count_nonzero(mask[..., 0]),
+    }
+
+
+@pytest.mark.parametrize("name", ["gt.npy", "gt.mat", "gt.hdr", "gt.dat"])
+@pytest.mark.parametrize("cube", ["bands/b1.png", "bands"])
+def test_class_rasters_saved_as_arrays(tmp_path, name, cube):
+    numbers = np.zeros((20, 30), np.uint8)
+    numbers[2:5, 3:9], numbers[10:, 25:] = 1, 2
+    for band in ("b1.png", "b2.png"):
+        save_image(tmp_path / "bands" / band, Image.new("L", (30, 20), 99))
+    np.save(tmp_path / "gt.npy", numbers.astype(np.int64))
+    savemat(tmp_path / "gt.mat", {"truth": numbers.astype(float)})
+    numbers.tofile(tmp_path / "gt.dat")
+    (tmp_path / "gt.hdr").write_text("ENVI\nsamples = 30\nlines = 20\nbands = 1\ndata type = 1\n")
+    (sample,) = read_cube_labels(tmp_path / cube, tmp_path / name).samples
+    bounds = shapely.bounds(sample.raster.grid.to_pixels(sample.labels.geometry.to_numpy())).tolist()
+    assert dict(zip(sample.labels["label"], bounds, strict=True)) == {
+        "1": [3, 2, 9, 5],
+        "2": [25, 10, 30, 20],
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike, Paths, as_list
 from skyleaf.sources.bands import BandChoice
+from skyleaf.sources.cubes import band_files
 from skyleaf.sources.dataset import Dataset
 from skyleaf.sources.labels.ground import RIM
 from skyleaf.sources.labels.notes import Notes
@@ -12,7 +13,7 @@ from skyleaf.sources.labels.points import read_points
 from skyleaf.sources.labels.samples import Classes, read_samples
 from skyleaf.sources.labels.sets import LabelSet, checked, read_sets
 
-__all__ = ["read_dataset", "read_points"]
+__all__ = ["read_cube_labels", "read_dataset", "read_points"]
 
 
 def read_dataset(
@@ -39,6 +40,13 @@ def read_dataset(
         for sample in read_samples(spec, classes, notes, rim)
     ]
     return Dataset(samples, classes.names, notes.sentences())
+
+
+def read_cube_labels(cube: PathLike, labels: PathLike, gsd_m: float | None = None) -> Dataset:
+    """One raster's labels. A folder is here one cube with a file a band, not a set of images."""
+    return read_dataset(
+        band_files(Path(cube))[0] if Path(cube).is_dir() else cube, labels=labels, gsd_m=gsd_m
+    )
 
 
 def _sets(paths: list[str], shared: dict, files: dict[str, str]) -> list[LabelSet]:

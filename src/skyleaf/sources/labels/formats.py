@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from skyleaf.paths import PathLike
-from skyleaf.sources import vectors
+from skyleaf.sources import cubes, vectors
 from skyleaf.sources.labels import layout
 from skyleaf.sources.labels.coco import read_coco
 from skyleaf.sources.labels.labelme import read_labelme
@@ -33,7 +33,7 @@ def read_labels(path: PathLike, legend: Legend) -> list[Labels]:
             return read_rows(file, legend)
         case suffix if suffix in vectors.SUFFIXES:
             return read_vector(path, legend)
-        case suffix if suffix in layout.IMAGE_SUFFIXES:
+        case suffix if suffix in (*layout.IMAGE_SUFFIXES, *cubes.SUFFIXES):
             return read_mask(file, layout.image_of_mask(file), legend)
     return []
 

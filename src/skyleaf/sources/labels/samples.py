@@ -19,6 +19,7 @@ from skyleaf.sources.labels.legend import is_background
 from skyleaf.sources.labels.notes import Notes
 from skyleaf.sources.labels.sets import LabelSet
 from skyleaf.sources.labels.shapes import IGNORE, UNNAMED, Drawing, Shapes
+from skyleaf.sources.names import natural_key
 
 # A georeferenced image longer than this is a mosaic, not a tile: under labels in pixels, or on the map.
 _TILE_PX, _MAP_TILE_PX = 4096, 1024
@@ -72,7 +73,7 @@ def _final_names(found: Collection, spec: LabelSet, classes: Classes) -> dict[st
         IGNORE
     }
     declared = list(dict.fromkeys(name for item in found.labels for name in item.classes))
-    stored = [*declared, *sorted(used - set(declared), key=_naturally)]
+    stored = [*declared, *sorted(used - set(declared), key=natural_key)]
     real = [name for name in stored if not is_background(name)]
     shown = {name: name or UNNAMED for name in real}
     if len(real) == 1 and not declared and re.fullmatch(r"[01]|#[0-9a-f]{6}", real[0]):
@@ -177,10 +178,3 @@ def _joined(parts: Iterable[Shapes]) -> Shapes:
     none = Shapes(np.array([], object), np.array([], object), np.array([], bool))
     columns = zip(*((part.names, part.geometries, part.is_box) for part in (none, *parts)), strict=True)
     return Shapes(*map(np.concatenate, columns))
-
-
-def _naturally(name: str) -> list[str]:
-    """A sort key that puts '2' before '10'."""
-    return [part.zfill(20) if part.isdecimal() else part.casefold() for part in re.split(r"(\d+)", name)] + [
-        name
-    ]

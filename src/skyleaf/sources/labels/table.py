@@ -12,11 +12,11 @@ from skyleaf.errors import SkyleafError
 from skyleaf.sources.labels.layers import IMAGE_COLUMNS, PointLayer, class_names
 from skyleaf.sources.labels.legend import Legend
 from skyleaf.sources.labels.shapes import Drawing, Labels, parsing
+from skyleaf.sources.names import DEGREE_NAMES
 from skyleaf.sources.tables import first_column, id_texts, numbers, read_table
 from skyleaf.sources.vectors import DEGREES
 
 _SIDES = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
-_IN_DEGREES = (("lon", "long", "lng", "longitude", "经度"), ("lat", "latitude", "纬度"))
 _ON_THE_MAP = (("x", "easting", "east"), ("y", "northing", "north"))
 
 
@@ -46,7 +46,7 @@ def read_rows(path: Path, legend: Legend) -> list[Labels]:
 
 def positions(table: pd.DataFrame, path: Path) -> gpd.GeoDataFrame | None:
     """The rows that have a position as points, if there are columns of degrees or of map coordinates."""
-    for axes, crs in ((_IN_DEGREES, DEGREES), (_ON_THE_MAP, None)):
+    for axes, crs in ((DEGREE_NAMES, DEGREES), (_ON_THE_MAP, None)):
         if (values := _numbers(table, axes, path)) is not None:
             points = shapely.points(np.nan_to_num(values))
             points[np.isnan(values[:, 0])] = None

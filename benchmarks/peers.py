@@ -21,6 +21,7 @@ def prepare(_: str, folder: str) -> None:
 
     yolo = YOLO("yolov8s-seg.yaml")
     yolo.model = SegmentationModel("yolov8s-seg.yaml", nc=1)
+    yolo.model.task = "segment"
     yolo.save(Path(folder, "yolo.pt"))
     YOLO(Path(folder, "yolo.pt")).export(format="openvino", imgsz=640)
 

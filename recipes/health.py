@@ -122,8 +122,9 @@ def flight_rows(held_out: dict[str, list[Compared]]) -> Iterator[dict[str, Any]]
         kept += [_above(image, threshold) for image in images]
         yield {"flight": name, "threshold": threshold, **_figures(images, threshold)}
     yield {"flight": "all", "threshold": None, **_figures(kept, 0)}
-    for threshold in (0.2, 0.95):
-        yield {"flight": "all", "threshold": threshold, **_figures([*chain(*held_out.values())], threshold)}
+    pooled = [*chain(*held_out.values())]
+    for threshold in (0.2, recall_threshold(pooled), 0.95):
+        yield {"flight": "all", "threshold": threshold, **_figures(pooled, threshold)}
 
 
 def _figures(images: list[Compared], threshold: float) -> dict[str, Any]:

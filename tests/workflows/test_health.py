@@ -209,3 +209,14 @@ def test_a_later_flight_knows_what_the_review_page_drew_and_rejected(tmp_path, m
     assert second.summary["changes"]["still there"] == 6
     assert at(second.trees, 60, 60)["status"] == "rejected"
     assert len(gpd.read_file(second.save(tmp_path / "june") / "trees.kml")) == 5
+
+
+def test_the_shipped_model_is_small_and_sees_nothing_where_there_is_no_data():
+    shipped = skyleaf.Model.load(None, "health")
+    assert len(shipped.weights) + len(shipped.trainable) < 15e6
+    assert shipped.network()(np.zeros((64, 64, 3), np.uint8))[0][0].min() == 1
+
+
+def test_the_shipped_model_finds_a_real_red_crown(data):
+    (frame,) = (data / "health/huoditang/train/images").glob("*_0034_V_*")
+    assert skyleaf.health(frame, gsd_m=0.2).summary["counts_by_label"]["sick"] >= 1

@@ -12,6 +12,7 @@ from skyleaf.report.class_map import legend, palette, tinted
 from skyleaf.report.page import Page, new_figure
 from skyleaf.scoring import objects
 from skyleaf.scoring.matching import CENTRE
+from skyleaf.scoring.pixels import UNKNOWN
 
 _CLASS_TOTALS = {
     "mean_iou": "mean IoU",
@@ -50,7 +51,10 @@ def add_worst_spots(
     page.heading("Worst errors").text(f"Imagery, labels and map: {legend(classes)}." if spots else "None.")
     for name, spot in spots:
         truth, likeliest, levels = spot.planes
-        layers = [tinted(spot.image, plane, colours) for plane in (truth, likeliest * (levels >= level))]
+        layers = [
+            tinted(spot.image, plane, colours)
+            for plane in (truth, likeliest * (levels >= level) * (truth != UNKNOWN))
+        ]
         page.image(np.hstack([spot.image, *layers]).repeat(2, axis=0).repeat(2, axis=1), Path(name).name)
 
 

@@ -17,6 +17,7 @@ from skyleaf.inference.model import Card, Model
 from skyleaf.scoring.pixels import UNKNOWN
 from skyleaf.training import export, loop
 from skyleaf.training.chips import target_of
+from skyleaf.training.pixel_networks import background_where_black
 from skyleaf.training.tiles import Tile
 
 TREES, DEPTH = 24, 12
@@ -97,7 +98,8 @@ class Forest(nn.Module):
         for _ in range(DEPTH):
             above = table.gather(0, self.feature[nodes]) > self.threshold[nodes]
             nodes = self.children_of[2 * nodes + above.long()]
-        return torch.stack([row[nodes].mean(dim=0) for row in self.values]).view(1, -1, *image.shape[2:])
+        votes = torch.stack([row[nodes].mean(dim=0) for row in self.values]).view(1, -1, *image.shape[2:])
+        return background_where_black(votes, image)
 
 
 class ForestTrainer:

@@ -19,7 +19,7 @@ class Segmenter(nn.Module):
 
     def __init__(self, card: Card, pretrained: bool) -> None:
         super().__init__()
-        self.body = _body(card, pretrained)
+        self.body, self.finds_trees = _body(card, pretrained), card.task == "health"
         self.register_buffer("mean", torch.zeros(len(card.bands), 1, 1))
         self.register_buffer("sd", torch.ones(len(card.bands), 1, 1))
 
@@ -27,7 +27,14 @@ class Segmenter(nn.Module):
         return self.body((image - self.mean) / self.sd)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        return self.logits(image).softmax(dim=1)
+        probabilities = self.logits(image).softmax(dim=1)
+        return background_where_black(probabilities, image) if self.finds_trees else probabilities
+
+
+def background_where_black(probabilities: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+    """Ground without data is black and never taught; a blob there would swallow the trees beside it."""
+    shown = image.sum(dim=1, keepdim=True).clamp(max=1)
+    return torch.cat([probabilities[:, :1] * shown + (1 - shown), probabilities[:, 1:] * shown], dim=1)
 
 
 class LightUNet(nn.Module):

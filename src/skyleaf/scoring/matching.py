@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 import shapely
 
+from skyleaf.scoring.ratios import ratio
+
 UNMATCHED = -1
 
 
@@ -67,7 +69,7 @@ def candidates(
     exact = ~boxed & (np.minimum(shared, areas.min(axis=0)) >= rule.iou * areas.max(axis=0) * 0.999)
     overlap = shapely.area(shapely.intersection(found[rows[exact]], truth[columns[exact]]))
     iou = np.where(boxed, box_iou, 0.0)
-    iou[exact] = _ratio(overlap, areas.sum(axis=0)[exact] - overlap)
+    iou[exact] = ratio(overlap, areas.sum(axis=0)[exact] - overlap)
     return Pairs(rows, columns, iou).where((iou >= rule.iou) & (iou > 0))
 
 
@@ -99,8 +101,4 @@ def _box_overlap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
     shared = sides.clip(0).prod(axis=1)
     total = sum((box[:, 2:] - box[:, :2]).prod(axis=1) for box in (first, second))
-    return shared, _ratio(shared, total - shared)
-
-
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+    return shared, ratio(shared, total - shared)

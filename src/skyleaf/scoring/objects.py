@@ -2,74 +2,20 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
-from skyleaf.scoring.matching import BOX, OUTLINE, UNMATCHED, Pairs, Rule, assign, candidates, centres
-
-if TYPE_CHECKING:
-    from skyleaf.sources.dataset import Sample
-
-_FLAT = 0.005
-
-
-@dataclass(frozen=True, eq=False)
-class Compared:
-    """One image's labels and finds: arrays of valid geometries in ground metres, and of class names."""
-
-    name: str
-    truth: np.ndarray
-    truth_labels: np.ndarray
-    truth_is_box: np.ndarray
-    found: np.ndarray
-    found_labels: np.ndarray
-    scores: np.ndarray
-    _pairs: dict[Rule, Pairs] = field(default_factory=dict, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        kinds = {"truth_is_box": bool, "scores": float}
-        for name in ("truth", "truth_labels", "truth_is_box", "found", "found_labels", "scores"):
-            object.__setattr__(self, name, np.asarray(getattr(self, name), kinds.get(name, object)))
-
-    @classmethod
-    def on(cls, sample: "Sample", found: Any, labels: Any, scores: Any) -> "Compared":
-        """From finds in a sample's map coordinates, keeping only what is on its labelled ground.
-
-        A find across the ground's edge is kept where its label is, so the edge makes no false errors.
-        """
-        truth, found = sample.labels.geometry.to_numpy(), np.asarray(found, object)
-        metres = sample.raster.grid.ground.to_metres
-        shapely.prepare(sample.area)
-        counted, kept = (shapely.intersects(sample.area, centres(shapes)) for shapes in (truth, found))
-        matches = assign(candidates(found, truth, BOX), np.asarray(scores, float))
-        kept[matches != UNMATCHED] = counted[matches[matches != UNMATCHED]]
-        return cls(
-            sample.raster.name,
-            truth=metres(truth[counted]),
-            truth_labels=sample.labels.label.to_numpy()[counted],
-            truth_is_box=sample.labels.is_box.to_numpy()[counted],
-            found=metres(found[kept]),
-            found_labels=np.asarray(labels)[kept],
-            scores=np.asarray(scores)[kept],
-        )
-
-    @property
-    def has_outlines(self) -> bool:
-        """Whether most of its labels are outlines."""
-        return 2 * self.truth_is_box.sum() < len(self.truth)
-
-    def matches(self, rule: Rule = BOX, threshold: float = 0.0) -> np.ndarray:
-        """For each find, its label's index; UNMATCHED if it has none, or scores under `threshold`."""
-        shape_rule = replace(rule, by_class=False)
-        if shape_rule not in self._pairs:
-            self._pairs[shape_rule] = candidates(self.found, self.truth, rule, self.truth_is_box)
-        pairs = self._pairs[shape_rule]
-        if rule.by_class:
-            pairs = pairs.where(self.found_labels[pairs.found] == self.truth_labels[pairs.truth])
-        return assign(pairs.where(self.scores[pairs.found] >= threshold), self.scores)
+from skyleaf.scoring.compared import Compared as Compared
+from skyleaf.scoring.compared import classes as classes
+from skyleaf.scoring.compared import of_class
+from skyleaf.scoring.curves import average_precision, mean_average_precision
+from skyleaf.scoring.curves import best_threshold as best_threshold
+from skyleaf.scoring.curves import curve as curve
+from skyleaf.scoring.matching import BOX, OUTLINE, UNMATCHED, Rule
+from skyleaf.scoring.ratios import known_mean, r2, share
 
 
 class Counts(NamedTuple):
@@ -81,26 +27,18 @@ class Counts(NamedTuple):
 
     @property
     def precision(self) -> float:
-        return _share(self.matched, self.found)
+        return share(self.matched, self.found)
 
     @property
     def recall(self) -> float:
-        return _share(self.matched, self.labelled)
+        return share(self.matched, self.labelled)
 
     @property
     def f1(self) -> float:
-        return _share(2 * self.matched, self.labelled + self.found)
+        return share(2 * self.matched, self.labelled + self.found)
 
     def figures(self) -> dict[str, float]:
         return {**self._asdict(), "precision": self.precision, "recall": self.recall, "f1": self.f1}
-
-
-class Curve(NamedTuple):
-    """Precision and recall when the finds with at least each of `thresholds` (falling) are kept."""
-
-    thresholds: np.ndarray
-    precision: np.ndarray
-    recall: np.ndarray
 
 
 class Mistake(NamedTuple):
@@ -119,59 +57,11 @@ def count(
     total = np.zeros(3, int)
     for image in images:
         labelled, kept = (
-            _of(image.truth_labels, label),
-            _of(image.found_labels, label) & (image.scores >= threshold),
+            of_class(image.truth_labels, label),
+            of_class(image.found_labels, label) & (image.scores >= threshold),
         )
         total += labelled.sum(), kept.sum(), (image.matches(rule, threshold)[kept] != UNMATCHED).sum()
     return Counts(*total.tolist())
-
-
-def curve(images: Sequence[Compared], rule: Rule = BOX, label: str | None = None) -> Curve:
-    chosen = [(image, _of(image.found_labels, label)) for image in images]
-    scores = np.concatenate([[], *(image.scores[keep] for image, keep in chosen)])
-    hits = np.concatenate(
-        [[], *(image.matches(rule, -math.inf)[keep] != UNMATCHED for image, keep in chosen)]
-    )
-    labelled = sum(_of(image.truth_labels, label).sum() for image in images)
-    order = np.argsort(-scores)
-    last = np.flatnonzero(
-        np.diff(scores[order], append=-np.inf)
-    )  # Equal scores are kept or dropped together.
-    matched = np.cumsum(hits[order])[last]
-    return Curve(scores[order][last], matched / (last + 1), matched / max(labelled, 1))
-
-
-def average_precision(points: Curve) -> float:
-    """The area under the precision envelope, at every recall (Pascal VOC from 2010 on)."""
-    envelope = np.maximum.accumulate(points.precision[::-1])[::-1]
-    return float(np.diff(points.recall, prepend=0) @ envelope)
-
-
-def mean_average_precision(images: Sequence[Compared], rule: Rule) -> float:
-    """The mean over the labelled classes; or, for a rule that is not `by_class`, of all as one class."""
-    if not (labels := classes(images)):
-        return math.nan
-    return _mean(
-        average_precision(curve(images, rule, label)) for label in (labels if rule.by_class else [None])
-    )
-
-
-def best_threshold(
-    images: Sequence[Compared], rule: Rule = BOX, beta: float = 1.0, default: float = 0.5
-) -> float:
-    """The least score to keep for the best F-beta (recall counts `beta` times as much as precision).
-
-    It is the middle of the range that comes within 0.005 of the best, which carries over to new images
-    better than the peak does; or `default` if nothing matches.
-    """
-    thresholds, precision, recall = curve(images, rule)
-    if not recall.any():
-        return default
-    merit = (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-12)
-    peak, worse = merit.argmax(), np.flatnonzero(merit < merit.max() - _FLAT)
-    first, end = worse[worse < peak].max(initial=-1) + 1, worse[worse > peak].min(initial=len(merit))
-    lowest = thresholds[end] if end < len(merit) else thresholds[-1] / 2
-    return float((thresholds[first] + lowest) / 2)
 
 
 def score(images: Sequence[Compared], threshold: float = 0.0, rule: Rule = BOX) -> dict[str, float]:
@@ -185,14 +75,14 @@ def score(images: Sequence[Compared], threshold: float = 0.0, rule: Rule = BOX) 
     at_half = rule if rule.kind == "centre" else replace(rule, iou=0.5)
     return {
         **pooled.figures(),
-        "image_precision": _mean(counts.precision for counts in each),
-        "image_recall": _mean(counts.recall for counts in each),
-        "image_f1": _mean(counts.f1 for counts in each),
+        "image_precision": known_mean(counts.precision for counts in each),
+        "image_recall": known_mean(counts.recall for counts in each),
+        "image_f1": known_mean(counts.f1 for counts in each),
         "map50": mean_average_precision(images, at_half),
-        "count_error": _share(pooled.found - pooled.labelled, pooled.labelled),
-        "count_mae": _mean(abs(counts.found - counts.labelled) for counts in each),
-        "image_area_r2": _r2(image_areas_m2(images, threshold)),
-        "tree_area_r2": _r2(matched_areas_m2(images, threshold, rule)),
+        "count_error": share(pooled.found - pooled.labelled, pooled.labelled),
+        "count_mae": known_mean(abs(counts.found - counts.labelled) for counts in each),
+        "image_area_r2": _area_r2(image_areas_m2(images, threshold)),
+        "tree_area_r2": _area_r2(matched_areas_m2(images, threshold, rule)),
     }
 
 
@@ -273,33 +163,9 @@ def worst_errors(
     return false[:most], missed[:most]
 
 
-def classes(images: Iterable[Compared]) -> list[str]:
-    """The classes that have labels."""
-    return sorted({label for image in images for label in image.truth_labels})
-
-
-def _of(labels: np.ndarray, label: str | None) -> np.ndarray:
-    return np.ones(len(labels), bool) if label is None else labels == label
-
-
 def _areas(shapes: np.ndarray, as_box: np.ndarray) -> np.ndarray:
     return shapely.area(np.where(as_box, shapely.envelope(shapes), shapes))
 
 
-def _r2(pairs: np.ndarray) -> float:
-    """About the 1:1 line, so that a bias counts against it."""
-    observed, predicted = pairs.T
-    return (
-        1 - _share(np.sum((observed - predicted) ** 2), len(observed) * observed.var())
-        if len(pairs) > 2
-        else math.nan
-    )
-
-
-def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole > 1e-12 else math.nan
-
-
-def _mean(values: Iterable[float]) -> float:
-    known = [value for value in values if not math.isnan(value)]
-    return _share(sum(known), len(known))
+def _area_r2(pairs: np.ndarray) -> float:
+    return r2(*pairs.T) if len(pairs) > 2 else math.nan

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 import skyleaf
-from skyleaf.cli import trial_options as shared
-from skyleaf.cli.options import Gsd, Out, Plots
+from skyleaf.cli import options
 from skyleaf.cli.run import run
 
 app = typer.Typer()
@@ -16,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def bands(
     cube: Annotated[str, typer.Argument(help="ENVI, GeoTIFF, .npy or .mat, or a folder with a file a band.")],
-    out: Out,
+    out: options.Out,
     labels: Annotated[
         Path | None, typer.Option(help="Classes: polygons, a labelme file or a class raster.")
     ] = None,
@@ -31,28 +30,28 @@ def bands(
     export: Annotated[
         str, typer.Option(help="Composites to write: best, all (that qualify) or none.")
     ] = "best",
-    wavelengths: shared.Wavelengths = None,
-    white: shared.White = None,
-    dark: shared.Dark = None,
-    panel: shared.Panel = 1.0,
-    gsd: Gsd = None,
+    wavelengths: options.Wavelengths = None,
+    white: options.White = None,
+    dark: options.Dark = None,
+    panel: options.Panel = 1.0,
+    gsd: options.Gsd = None,
 ) -> None:
     """Choose the three bands of a cube that say the most."""
     from skyleaf.sources.spectra import Sensor
 
     rule = {"method": method, "criterion": criterion, "group_width": group_width}
     sensor = Sensor(None, wavelengths, white, dark, panel, gsd)
-    options: dict = {**rule, "labels": labels, "sensor": sensor, "compare": compare, "export": export}
-    run("bands", out, lambda: skyleaf.bands(cube, progress=True, **options))
+    given: dict = {**rule, "labels": labels, "sensor": sensor, "compare": compare, "export": export}
+    run("bands", out, lambda: skyleaf.bands(cube, progress=True, **given))
 
 
 @app.command()
 def yields(
     rasters: Annotated[list[str], typer.Argument(help="A cube, or a mosaic for each date.")],
-    out: Out,
-    plots: Plots = None,
-    table: shared.Table = None,
-    id_column: shared.IdColumn = None,
+    out: options.Out,
+    plots: options.Plots = None,
+    table: options.Table = None,
+    id_column: options.IdColumn = None,
     column: Annotated[str | None, typer.Option("--yield", help="The column of yields.")] = None,
     unit: Annotated[
         str | None, typer.Option(help="kg/mu, t/ha or kg/ha, if the column's name lacks it.")
@@ -63,9 +62,9 @@ def yields(
     labels: Annotated[
         Path | None, typer.Option(help="Plots drawn by class, as in labelme, for lack of yields.")
     ] = None,
-    line: shared.Line = None,
-    block: shared.Block = None,
-    buffer: shared.Buffer = 0,
+    line: options.Line = None,
+    block: options.Block = None,
+    buffer: options.Buffer = 0,
     method: Annotated[
         str, typer.Option(help="To choose bands: exhaustive, stepwise, oif or abs.")
     ] = "exhaustive",
@@ -75,12 +74,12 @@ def yields(
     minutes: Annotated[float, typer.Option(help="Also train a network for this long, and compare.")] = 0,
     arch: Annotated[str | None, typer.Option(help="That network, as for train classes.")] = None,
     encoder: Annotated[str | None, typer.Option(help="Its encoder, such as resnet18.")] = None,
-    bands: shared.BandNames = None,
-    wavelengths: shared.Wavelengths = None,
-    white: shared.White = None,
-    dark: shared.Dark = None,
-    panel: shared.Panel = 1.0,
-    gsd: Gsd = None,
+    bands: options.BandNames = None,
+    wavelengths: options.Wavelengths = None,
+    white: options.White = None,
+    dark: options.Dark = None,
+    panel: options.Panel = 1.0,
+    gsd: options.Gsd = None,
 ) -> None:
     """Class plots by yield, rank the lines, and see how well imagery and three bands predict them."""
     from skyleaf.sources.spectra import Sensor
@@ -93,5 +92,5 @@ def yields(
         from skyleaf.workflows.yield_network import DEFAULT_ARCH, Rival, Training
 
         study["rival"] = Rival(Training(minutes, progress=True), arch or DEFAULT_ARCH, encoder)
-    options: dict = {**design, **study, "bands": Sensor(bands, wavelengths, white, dark, panel, gsd)}
-    run("yields", out, lambda: skyleaf.yields(rasters, progress=True, **options))
+    given: dict = {**design, **study, "bands": Sensor(bands, wavelengths, white, dark, panel, gsd)}
+    run("yields", out, lambda: skyleaf.yields(rasters, progress=True, **given))

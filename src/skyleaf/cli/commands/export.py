@@ -36,9 +36,7 @@ def export(
     boxes: Annotated[bool, typer.Option("--boxes", help="Write boxes in place of outlines.")] = False,
     gsd: options.Gsd = None,
     bands: options.Bands = None,
-    point_radius: Annotated[
-        float | None, typer.Option(help="Crown radius in metres, for labels that are points.")
-    ] = None,
+    point_radius: options.PointRadius = None,
     seed: options.Seed = 0,
 ) -> None:
     """Convert labels or surveyed trees for other tools, whole or as tiles."""

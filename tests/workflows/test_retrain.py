@@ -9,7 +9,7 @@ from skyleaf.errors import SkyleafError
 from skyleaf.report.edits import Review, current_trees
 from skyleaf.report.saved_survey import SavedSurvey
 from skyleaf.viewer.server import Viewer
-from skyleaf.workflows.retrain import checked_labels
+from skyleaf.workflows.retrain import _drop_calibration, checked_labels
 from tests.pixel_models import on_map
 from tests.scenes import orchard
 from tests.support import run_doc_commands, write_raster
@@ -32,6 +32,13 @@ def test_random_squares_are_kept_for_measuring(tmp_path):
     ground, labels = checked_labels(review, include_random=False)
     assert ground.hausdorff_distance(on_map(AREA)) < 1e-6 and len(labels) == 20
     assert checked_labels(review, include_random=True)[0].area > ground.area + 10
+
+
+def test_a_calibration_of_the_earlier_model_is_left_out():
+    options = {"biomass": "stands", "chm": "chm.tif"}
+    assert _drop_calibration(options, {"biomass": {"calibration": {"crown_models": []}}}) == ()
+    (note,) = _drop_calibration(options, {"biomass": {"calibration": {"crown_models": ["earlier"]}}})
+    assert options == {"chm": "chm.tif"} and note.startswith("stands holds only for the earlier")
 
 
 def test_the_manuals_loop(tmp_path, monkeypatch):

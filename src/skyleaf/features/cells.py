@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 
 from skyleaf.errors import SkyleafError
-from skyleaf.features.stands import M2_PER_HA
+from skyleaf.features.stands import M2_PER_HA, diameter_m
 from skyleaf.sources.geometry import clipped
 
 MAX_CELLS = 4_000_000
@@ -100,7 +100,7 @@ def stand_table(
         "crown_area_m2": total(crowns) * scale,
         "trees_per_ha": count / seen_m2 * M2_PER_HA,
         "cover": total(crowns) / seen_m2,
-        "mean_diameter_m": total(2 * np.sqrt(crowns / np.pi)) / np.maximum(count, 1),
+        "mean_diameter_m": total(diameter_m(crowns)) / np.maximum(count, 1),
     }
     if "height_m" in trees:
         heights = filled_heights(trees, unit)

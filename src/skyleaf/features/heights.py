@@ -13,8 +13,10 @@ import pyproj
 import shapely
 from scipy.spatial import KDTree
 
+from skyleaf.errors import SkyleafError
 from skyleaf.features import zonal
 from skyleaf.features.resampling import sample
+from skyleaf.paths import PathLike
 from skyleaf.sources.raster import Raster
 
 SURROUND_M = 2.0
@@ -31,6 +33,14 @@ class Heights(NamedTuple):
 
     table: pd.DataFrame
     shift_m: float
+
+
+def open_model(path: PathLike) -> Raster:
+    """A surface, terrain or canopy height model."""
+    raster = Raster(path)
+    if (count := len(raster.bands)) != 1:
+        raise SkyleafError(f"{raster.name}: has {count} bands; a surface or height model has one.")
+    return raster
 
 
 def measure(surface: Raster, plots: np.ndarray, ground: Raster | None = None, level: bool = True) -> Heights:

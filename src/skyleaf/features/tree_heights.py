@@ -85,11 +85,7 @@ class Canopy:
 
 
 def _opened(path: PathLike, grid: Grid) -> Raster:
-    raster = Raster(path)
-    if len(raster.bands) != 1:
-        raise SkyleafError(
-            f"{raster.name}: has {len(raster.bands)} bands; a height model has one, in metres."
-        )
+    raster = heights.open_model(path)
     if not _footprint(raster, grid).intersects(grid.footprint):
         raise SkyleafError(
             f"{raster.name}: spans {extent(_footprint(raster, grid))} and the mosaic "

@@ -1,20 +1,19 @@
 """A model of LAI or another trait: a regression on a picture's features, statistics and numbers."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
-from skyleaf.errors import SkyleafError
 from skyleaf.features.chips import statistic_names
 from skyleaf.paths import PathLike
 from skyleaf.regression.inputs import encode
 from skyleaf.regression.model import Model, range_flags
+from skyleaf.regression.outcome import class_probabilities
+from skyleaf.regression.stored import stored_card
 
 CARD, WEIGHTS, PROJECTION, CROP = "lai.json", "backbone.onnx", "projection.safetensors", "crop"
 FORMAT_VERSION = 1
@@ -100,32 +99,14 @@ class LaiModel:
         if isinstance(source, LaiModel):
             return source
         folder = Path(source)
-        if not (folder / CARD).is_file():
-            raise SkyleafError(
-                f"{folder}: holds no {CARD}; give the folder that 'skyleaf lai fit' wrote with -o."
-            )
-        try:
-            content = json.loads((folder / CARD).read_bytes())
-            if content["format_version"] > FORMAT_VERSION:
-                raise SkyleafError(f"{folder}: was written by a newer Skyleaf; upgrade this one.")
+        with stored_card(folder / CARD, FORMAT_VERSION, "lai fit") as content:
             card = Card.model_validate(content)
             projection = (
                 safetensors.load((folder / PROJECTION).read_bytes())["projection"] if card.projected else None
             )
             weights = None if card.backbone == "none" else (folder / WEIGHTS).read_bytes()
-        except (ValueError, LookupError, TypeError, OSError, SafetensorError) as error:
-            raise SkyleafError(
-                f"{folder}: the model is damaged or incomplete; copy or fit it again."
-            ) from error
         classifier = Model.load(folder / CROP) if any((folder / CROP).glob("*.json")) else None
         return cls(Encoder(card, projection), weights, Model.load(folder), classifier)
-
-
-def class_probabilities(predictions: pd.DataFrame) -> pd.DataFrame:
-    """A classifier's probabilities, a column a class."""
-    return predictions.filter(regex="^probability_").rename(
-        columns=lambda name: name.removeprefix("probability_")
-    )
 
 
 def named_crops(probabilities: pd.DataFrame) -> pd.DataFrame:

@@ -86,6 +86,10 @@ class Folds:
         """The folds of some of the rows."""
         return replace(self, fold=self.fold[rows], group=self.group[rows])
 
+    def only(self, test: np.ndarray) -> "Folds":
+        """The one split that holds out these rows."""
+        return replace(self, fold=np.where(test, 0, -1))
+
     def outer(self) -> list[Split]:
         return [Split(self.fold != each, self.fold == each) for each in np.unique(self.fold[self.fold >= 0])]
 

@@ -1,6 +1,5 @@
 """A fitted model: a JSON card and plain arrays, which predict with NumPy alone."""
 
-import json
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -8,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
-from skyleaf.errors import SkyleafError
 from skyleaf.paths import PathLike
 from skyleaf.regression.forms import FORMS, Form, Linear, Power, evaluate
 from skyleaf.regression.inputs import Feature, Filler, encode, owners
 from skyleaf.regression.outcome import Amount, Classes
+from skyleaf.regression.stored import stored_card
 from skyleaf.sources.tables import listed
 
 CARD, ARRAYS = "regression.json", "regression.safetensors"
@@ -97,28 +95,14 @@ class Model:
 
     @classmethod
     def load(cls, folder: PathLike) -> "Model":
-        if not Path(folder, CARD).is_file():
-            raise SkyleafError(
-                f"{folder}: holds no {CARD}; give the folder that 'skyleaf fit' wrote with -o."
-            )
-        try:
-            return cls._read(Path(folder))
-        except (ValueError, LookupError, TypeError, OSError, SafetensorError) as error:
-            cause = f"{type(error).__name__}: {str(error).splitlines()[0]}"
-            raise SkyleafError(f"{folder}: the model is damaged ({cause}); copy or fit it again.") from error
-
-    @classmethod
-    def _read(cls, folder: Path) -> "Model":
-        content = json.loads((folder / CARD).read_bytes())
-        if content["format_version"] > FORMAT_VERSION:
-            raise SkyleafError(f"{folder}: was written by a newer Skyleaf; upgrade this one.")
-        card, arrays = Card.model_validate(content), safetensors.load((folder / ARRAYS).read_bytes())
-        forms = [
-            FORMS[member.form](*(arrays[f"{index}.{field.name}"] for field in fields(FORMS[member.form])))
-            for index, member in enumerate(card.members)
-        ]
-        model = cls(card, Filler(*(arrays[f"filler.{name}"] for name in Filler._fields)), forms)
-        model.predict(pd.DataFrame(np.nan, [0], model.feature_names))  # Fails if card and arrays disagree.
+        with stored_card(Path(folder, CARD), FORMAT_VERSION, "fit") as content:
+            card, arrays = Card.model_validate(content), safetensors.load(Path(folder, ARRAYS).read_bytes())
+            forms = [
+                FORMS[member.form](*(arrays[f"{index}.{field.name}"] for field in fields(FORMS[member.form])))
+                for index, member in enumerate(card.members)
+            ]
+            model = cls(card, Filler(*(arrays[f"filler.{name}"] for name in Filler._fields)), forms)
+            model.predict(pd.DataFrame(np.nan, [0], model.feature_names))  # Fails if card and arrays differ.
         return model
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from skyleaf.regression.intervals import Spread
+from skyleaf.scoring.ratios import r2
 
 
 class Amount(BaseModel):
@@ -69,12 +70,18 @@ def probability_columns(names: Iterable[str]) -> list[str]:
     return [f"probability_{name}" for name in names]
 
 
+def class_probabilities(predictions: pd.DataFrame) -> pd.DataFrame:
+    """A classifier's probabilities, a column a class."""
+    probabilities = predictions.filter(regex="^probability_")
+    return probabilities.rename(columns=lambda name: name.removeprefix("probability_"))
+
+
 def score(observed: Iterable[object], columns: pd.DataFrame) -> dict[str, float]:
     """R², RMSE, MAE, bias (predicted less observed) and interval coverage; or accuracy, F1 and Brier."""
     truth, predicted = np.asarray(observed), columns["predicted"].to_numpy()
     if "lower" not in columns:
-        probabilities = columns.filter(regex="^probability_")
-        is_true = np.array(probability_columns(truth))[:, None] == probabilities.columns.to_numpy()
+        probabilities = class_probabilities(columns)
+        is_true = truth.astype(str)[:, None] == probabilities.columns.to_numpy()
         f1 = [
             2 * np.sum((truth == c) & (predicted == c)) / np.sum(np.r_[truth, predicted] == c)
             for c in set(truth)
@@ -84,7 +91,7 @@ def score(observed: Iterable[object], columns: pd.DataFrame) -> dict[str, float]
     else:
         errors = predicted - truth
         scores = {
-            "r2": 1 - np.mean(errors**2) / truth.var() if truth.var() else np.nan,
+            "r2": r2(truth, predicted),
             "rmse": np.sqrt(np.mean(errors**2)),
             "mae": np.abs(errors).mean(),
             "bias": errors.mean(),

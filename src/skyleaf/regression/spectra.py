@@ -1,10 +1,8 @@
 """Yield from three of the plots' bands, chosen inside each fold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from skyleaf.errors import SkyleafError
@@ -40,9 +38,7 @@ def three_bands(
         if target[test].notna().any():
             number = int(folds.fold[test][0]) + 1
             by_fold[number] = choose(spectra[train], classes[train], rule)
-            fit = fit_model(
-                spectra[by_fold[number]], target, replace(folds, fold=np.where(test, 0, -1)), models
-            )
+            fit = fit_model(spectra[by_fold[number]], target, folds.only(test), models)
             parts.append(fit.predictions.assign(fold=number))
     return ThreeBands(choose(spectra, classes, rule), by_fold, pd.concat(parts).sort_index())
 

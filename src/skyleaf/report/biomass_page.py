@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skyleaf.report.page import Page, number
+from skyleaf.report.pictures import WHITE, viridis
 
 _STOCKS = {"agb": "above-ground biomass, dry", "carbon": "carbon", "co2": "CO₂"}
 _BASES = {
@@ -91,19 +92,12 @@ def _by_jucker(record: dict[str, Any]) -> list[str]:
 def _map(values: np.ndarray) -> np.ndarray:
     """Cells in colour, above their scale."""
     top = np.nanpercentile(values, 99) or 1.0
-    cells = _coloured(values / top)
+    cells = viridis(values / top, WHITE)
     picture = np.full((len(cells) + 56, max(cells.shape[1], 320), 3), 255, np.uint8)
     picture[: len(cells), : cells.shape[1]] = cells
-    picture[-44:-28, :300] = _coloured(np.linspace(0, 1, 300)[None])
+    picture[-44:-28, :300] = viridis(np.linspace(0, 1, 300)[None], WHITE)
     for left, text in ((0, "0"), (240, f"{number(top)} t/ha")):
         cv2.putText(
             picture, text, (left, len(picture) - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA
         )
     return picture
-
-
-def _coloured(shares: np.ndarray) -> np.ndarray:
-    levels = (np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
-    return np.where(
-        np.isnan(shares)[..., None], np.uint8(255), cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1]
-    )

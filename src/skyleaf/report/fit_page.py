@@ -1,5 +1,6 @@
 """A fitted model in a report: its scores, leaderboard, errors, correlations and features."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,18 +22,19 @@ _MOST_POINTS = 3_000
 
 def headline(fit: Fit) -> str:
     """The model and its held-out score, in a sentence."""
-    scores = ", ".join(f"{_caption(name)} {number(value)}" for name, value in list(fit.scores.items())[:2])
+    scores = ", ".join(f"{caption(name)} {number(value)}" for name, value in list(fit.scores.items())[:2])
     return f"{scores}, holding out {fit.model.card.validation}. Model: {fit.model.name}."
 
 
 def add_fit(page: Page, fit: Fit, table: pd.DataFrame, importance: pd.DataFrame | None = None) -> None:
     """Add all that is known of a fit. `table` holds its features, on the index of its predictions."""
     card, held = fit.model.card, f"Held out: {fit.model.card.validation}."
-    page.totals({_caption(name): value for name, value in fit.scores.items()})
+    page.totals({caption(name): value for name, value in fit.scores.items()})
     if equation := fit.model.equation():
         page.text(equation)
     if isinstance(card.outcome, Classes):
-        page.heading("Predicted against observed").text(held).table(_confusion(fit, card.outcome.names))
+        counts = confusion(fit.predictions["observed"], fit.predictions["predicted"], card.outcome.names)
+        page.heading("Predicted against observed").text(held).table(counts)
     else:
         page.figure(
             predicted_against_observed(fit.predictions, card.target), f"{held} Bars are 90% intervals."
@@ -41,7 +43,7 @@ def add_fit(page: Page, fit: Fit, table: pd.DataFrame, importance: pd.DataFrame 
         f"{held} '{PICKED}' is the whole procedure: in each fold, models were tuned and picked without that "
         "fold's rows. The best single row below it is flattered by being the best of many."
     )
-    page.table(fit.leaderboard.round(6).replace(-0.0, 0.0).rename(columns=_caption))
+    page.table(fit.leaderboard.round(6).replace(-0.0, 0.0).rename(columns=caption))
     importance = fit.importance() if importance is None else importance
     page.heading("Features").figure(
         _importance(importance),
@@ -77,16 +79,17 @@ def predicted_against_observed(predictions: pd.DataFrame, target: str) -> "Figur
     return figure
 
 
-def _caption(name: str) -> str:
+def confusion(observed: pd.Series, predicted: pd.Series, names: Sequence[str]) -> pd.DataFrame:
+    """Counts, with a row for each observed class and a column for each predicted one."""
+    counts = pd.crosstab(observed, predicted).reindex(index=names, columns=names, fill_value=0)
+    return counts.add_prefix("predicted ").reset_index(names=observed.name)
+
+
+def caption(name: str) -> str:
+    """A score's name as reports show it."""
     if name.startswith("train_"):
-        return f"training {_caption(name.removeprefix('train_'))}"
+        return f"training {caption(name.removeprefix('train_'))}"
     return _CAPTIONS.get(name, name)
-
-
-def _confusion(fit: Fit, names: list[str]) -> pd.DataFrame:
-    counts = pd.crosstab(fit.predictions["observed"], fit.predictions["predicted"])
-    counts = counts.reindex(index=names, columns=names, fill_value=0).add_prefix("predicted ")
-    return counts.reset_index(names="observed")
 
 
 def _importance(importance: pd.DataFrame) -> "Figure":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -12,6 +13,9 @@ from skyleaf.features.stacks import Stack
 from skyleaf.quiet import ignoring
 from skyleaf.report.page import Page, new_figure
 from skyleaf.sources.card import Capture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _CAUTIONS = {
     "relative": "DJI's correction gives values that are only proportional to reflectance. Ratios such as "
@@ -49,22 +53,22 @@ def preview(stack: Stack) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(planes, 0, -1))
 
 
-def add_problems(page: Page, problems: Sequence[str]) -> Page:
-    """The list of what was left out, if anything was."""
-    return page.heading("Problems").table(pd.DataFrame({"problem": problems})) if problems else page
-
-
 def page(lead: str, frames: gpd.GeoDataFrame, previews: Mapping[str, Stack], problems: Sequence[str]) -> Page:
     totals = {"captures": len(frames), "median altitude, m": frames["altitude_m"].median()}
     if "residual_px" in frames:
         totals["median band misalignment, px"] = frames["residual_px"].median()
     report = Page("Camera frames", lead).totals(totals)
     report.notes(text for unit, text in _CAUTIONS.items() if unit in set(frames["calibration"]))
-    add_problems(report, problems)
+    if problems:
+        report.heading("Problems").table(pd.DataFrame({"problem": problems}))
     report.heading("Captures").gallery((preview(stack), name) for name, stack in previews.items())
     report.table(frames.filter([*_SHOWN, "missing_bands"]))
     if frames.geometry.notna().sum() > 1:
-        figure = new_figure(6, 5)
-        frames.boundary.plot(ax=figure.add_subplot(xlabel="Longitude", ylabel="Latitude"), linewidth=0.5)
-        report.figure(figure, "Footprints on level ground")
+        report.figure(footprints(frames), "Footprints on level ground")
     return report
+
+
+def footprints(frames: gpd.GeoDataFrame) -> "Figure":
+    figure = new_figure(6, 5)
+    frames.boundary.plot(ax=figure.add_subplot(xlabel="Longitude", ylabel="Latitude"), linewidth=0.5)
+    return figure

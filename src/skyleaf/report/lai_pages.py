@@ -9,8 +9,9 @@ import pandas as pd
 
 from skyleaf.inference.lai_model import LaiModel
 from skyleaf.report.field_map import FieldMap
-from skyleaf.report.fit_page import predicted_against_observed
-from skyleaf.report.page import Page, new_figure
+from skyleaf.report.fit_page import caption, predicted_against_observed
+from skyleaf.report.frames_page import footprints
+from skyleaf.report.page import Page
 from skyleaf.sources.grid import Ground
 
 _MOST_NOTES, _MOST_MAPS = 20, 12
@@ -24,11 +25,8 @@ def reference(
         quadrats.filter(["quadrat", "date", "plants_measured", "plant_area_m2", "plants_per_m2", "lai"])
     )
     if frames is not None:
-        figure = new_figure(6, 5)
-        axes = frames.boundary.plot(
-            ax=figure.add_subplot(xlabel="Longitude", ylabel="Latitude"), linewidth=0.4
-        )
-        quadrats.plot("lai", ax=axes, legend=True, zorder=3)
+        figure = footprints(frames)
+        quadrats.plot("lai", ax=figure.axes[0], legend=True, zorder=3)
         page.heading("Frames").figure(figure, "Quadrats by LAI, and the footprints that show them")
         page.table(frames[["capture", "lai", "quadrats", "plot_group"]])
     return page
@@ -36,9 +34,8 @@ def reference(
 
 def fitted(lead: str, notes: Sequence[str], model: LaiModel, predictions: pd.DataFrame) -> Page:
     card, regression = model.card, model.regression.card
-    names = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "coverage": "share within the 90% interval"}
     page = _page(f"Model of {regression.target}", lead, notes)
-    page.totals({caption: regression.scores[name] for name, caption in names.items()})
+    page.totals({caption(name): regression.scores[name] for name in ("r2", "rmse", "mae", "coverage")})
     page.text(
         f"Backbone: {card.backbone}{' (int8)' * card.int8}, on {', '.join(card.bands)}. "
         f"Numbers: {', '.join(card.numbers) or 'none'}. Regression: {model.regression.name}."
@@ -52,7 +49,7 @@ def add_comparisons(
 ) -> Page:
     """The published method's tables."""
     page.heading("What each input gives")
-    page.table(inputs[["backbone", "input", "r2", "rmse"]].rename(columns={"r2": "R²", "rmse": "RMSE"}))
+    page.table(inputs[["backbone", "input", "r2", "rmse"]].rename(columns=caption))
     times = {"train_s": "training, s", "test_ms": "ms a picture", "accuracy": "crop accuracy"}
     page.heading("Backbones").table(backbones.rename(columns=times))
     for name, matrix in confusions.items():

@@ -37,11 +37,23 @@ def class_legend(classes: Sequence[str]) -> str:
 
 def draw(image: np.ndarray, shapes: np.ndarray, colour: Colour, thickness: int = 1) -> None:
     """Outline polygons, given in the image's pixels, in place."""
-    rings = shapely.get_rings(shapely.get_parts(shapes))
-    points = ((shapely.get_coordinates(rings) - 0.5) * 2**_FRACTION_BITS).clip(-1e8, 1e8).astype(np.int32)
-    if len(rings):
-        lines = np.split(points, np.cumsum(shapely.get_num_coordinates(rings))[:-1])
-        cv2.polylines(image, lines, False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    if len(rings := shapely.get_rings(shapely.get_parts(shapes))):
+        cv2.polylines(image, _fixed_point(rings), False, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def fill(image: np.ndarray, shapes: np.ndarray, colours: np.ndarray) -> None:
+    """Fill polygons, given in the image's pixels, each with its row of `colours`, in place."""
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    rings = _fixed_point(shapely.get_exterior_ring(parts))
+    for ring, colour in zip(rings, colours[owners].tolist(), strict=True):
+        cv2.fillPoly(image, [ring], colour, cv2.LINE_8, _FRACTION_BITS)
+
+
+def viridis(shares: np.ndarray, missing: Colour) -> np.ndarray:
+    """RGB bytes from dark blue (0) to yellow (1) for 2-D `shares`; NaN is `missing`."""
+    levels = (np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8)
+    colours = cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1]
+    return np.where(np.isnan(shares)[..., None], np.array(missing, np.uint8), colours)
 
 
 def window_picture(scene: Scene, window: Window, layers: Layers, side_px: int) -> np.ndarray:
@@ -72,3 +84,9 @@ def close_up(scene: Scene, subject: shapely.Geometry, layers: Layers, side_px: i
     column, row = map(int, (low + high) / 2)
     reach = int(np.clip(1.1 * (high - low).max(), 32, 1_024))
     return window_picture(scene, Window(column, row, column, row).grown(reach), layers, side_px)
+
+
+def _fixed_point(rings: np.ndarray) -> list[np.ndarray]:
+    """Each ring's vertices as OpenCV takes fractions of a pixel."""
+    points = ((shapely.get_coordinates(rings) - 0.5) * 2**_FRACTION_BITS).clip(-1e8, 1e8).astype(np.int32)
+    return np.split(points, np.cumsum(shapely.get_num_coordinates(rings))[:-1])

@@ -46,6 +46,10 @@ class Result(ABC):
             (stage / SUMMARY).write_text(json.dumps(plain(summary), indent=2) + "\n")
         return Path(folder)
 
+    def _see_notes(self) -> str:
+        """The end of a headline whose notes are too long to be part of it."""
+        return f" See the {len(notes)} note(s) in the report." if (notes := self.summary["notes"]) else ""
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.headline()}>"
 

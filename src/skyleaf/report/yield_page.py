@@ -6,6 +6,7 @@ import pandas as pd
 
 from skyleaf.report import pictures
 from skyleaf.report.field_map import FieldMap
+from skyleaf.report.fit_page import confusion
 from skyleaf.report.page import Page
 
 
@@ -15,10 +16,7 @@ def add_class_maps(page: Page, field: FieldMap, plots: pd.DataFrame, classes: Se
     page.heading("Classes")
     for column, what in (("yield_class", "As measured"), ("predicted_class", "As predicted, held out")):
         field.add_classes(page, plots[column].to_numpy(object), palette, f"{what}: {legend}.")
-    counts = pd.crosstab(plots["yield_class"], plots["predicted_class"]).reindex(
-        index=classes, columns=classes
-    )
-    page.table(counts.fillna(0).astype(int).add_prefix("predicted ").reset_index())
+    page.table(confusion(plots["yield_class"], plots["predicted_class"], classes))
 
 
 def add_lines(page: Page, lines: pd.DataFrame) -> None:

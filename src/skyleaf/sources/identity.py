@@ -20,3 +20,8 @@ def identify(path: PathLike) -> dict[str, Any]:
             stream.seek(start)
             digest.update(stream.read(_BLOCK_BYTES))
     return {"path": str(file.resolve()), "bytes": size, "digest": digest.hexdigest()}
+
+
+def identify_given(**files: PathLike | None) -> dict[str, Any]:
+    """By name, what identifies each of the files that were given."""
+    return {name: identify(path) for name, path in files.items() if path}

@@ -11,7 +11,7 @@ from skyleaf.paths import PathLike
 from skyleaf.sources import tables
 from skyleaf.sources.bands import Band, colour_name
 from skyleaf.sources.envi import nanometres
-from skyleaf.sources.identity import identify
+from skyleaf.sources.identity import identify_given
 from skyleaf.sources.raster import Pixels, Raster, picks
 from skyleaf.sources.windows import Window
 
@@ -45,8 +45,7 @@ class Sensor:
         return [str(word).strip() for word in words]
 
     def inputs(self) -> dict[str, Any]:
-        files = {"wavelengths": self.wavelengths, "white": self.white, "dark": self.dark}
-        return {name: identify(path) for name, path in files.items() if path}
+        return identify_given(wavelengths=self.wavelengths, white=self.white, dark=self.dark)
 
     def settings(self) -> dict[str, Any]:
         return {"band_names": self.bands, "panel": self.panel, "gsd_m": self.gsd_m}

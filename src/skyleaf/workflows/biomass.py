@@ -16,7 +16,7 @@ from skyleaf.paths import PathLike
 from skyleaf.report.files import write_csv, write_layer
 from skyleaf.report.page import Page
 from skyleaf.sources.grid import Grid, reproject
-from skyleaf.sources.identity import identify
+from skyleaf.sources.identity import identify_given
 from skyleaf.sources.tables import name_key
 from skyleaf.sources.vectors import DEGREES
 
@@ -110,8 +110,7 @@ class Biomass:
 
         canopy = Canopy.open(grid, chm, dsm, dtm) if chm or dsm or dtm else None
         method = _calibrated(model, grid, bool(canopy), crown_model) if model else Allometric(jucker(group))
-        files = {"model": model and Path(model, CARD), "chm": chm, "dsm": dsm, "dtm": dtm}
-        inputs = {name: identify(path) for name, path in files.items() if path}
+        inputs = identify_given(model=model and Path(model, CARD), chm=chm, dsm=dsm, dtm=dtm)
         return cls(grid, method, canopy, inputs, canopy.check() if canopy else [])
 
     def add_columns(self, trees: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

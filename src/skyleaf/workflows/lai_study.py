@@ -1,15 +1,15 @@
 """Scoring backbones and inputs on held-out groups, and making the model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skyleaf.inference.lai_model import Card, Encoder, LaiModel, class_probabilities, named_crops
+from skyleaf.inference.lai_model import Card, Encoder, LaiModel, named_crops
 from skyleaf.regression.fitting import Fit, fit_model
 from skyleaf.regression.folds import Folds
-from skyleaf.regression.outcome import score
+from skyleaf.regression.outcome import class_probabilities, score
 from skyleaf.sources.bands import RGB
 from skyleaf.workflows.lai_backbones import Look, Method
 
@@ -117,10 +117,8 @@ class Study:
         """Each fold predicted from the features of the network that never saw it."""
         parts = []
         for number, (split, outputs) in enumerate(zip(self.folds.outer(), look.by_fold, strict=True), 1):
-            only = replace(self.folds, fold=np.where(split.test, 0, -1))
-            parts.append(
-                self._fit(self._columns(look, outputs, numbers), only).predictions.assign(fold=number)
-            )
+            fit = self._fit(self._columns(look, outputs, numbers), self.folds.only(split.test))
+            parts.append(fit.predictions.assign(fold=number))
         return pd.concat(parts).sort_index()
 
 

@@ -45,10 +45,7 @@ class PlotTraits(Result):
 
     def headline(self) -> str:
         counts = f"{len(self.summary['traits']):,} traits of {len(self.plots):,} plots"
-        notes = (
-            f" See the {len(self.summary['notes'])} note(s) in the report." if self.summary["notes"] else ""
-        )
-        return f"{counts} from {len(self.summary['flights'])} date(s).{notes}"
+        return f"{counts} from {len(self.summary['flights'])} date(s).{self._see_notes()}"
 
     def write(self, folder: Path) -> None:
         write_csv(self.plots, folder / "plots.csv")

@@ -14,14 +14,14 @@ from numpy.typing import ArrayLike
 from skyleaf.errors import SkyleafError
 from skyleaf.features.layouts import Layout, trimmed
 from skyleaf.paths import PathLike
-from skyleaf.report import field_map
+from skyleaf.report import composites, field_map
 from skyleaf.report.files import write_csv, write_layer
 from skyleaf.report.page import Page, number
 from skyleaf.report.result import Result
 from skyleaf.report.styles import style_layer
 from skyleaf.sources import sheets, trial, vectors
 from skyleaf.sources.grid import Grid, Ground
-from skyleaf.sources.identity import identify
+from skyleaf.sources.identity import identify_given
 from skyleaf.sources.spectra import Spectra
 from skyleaf.sources.tables import listed
 
@@ -40,10 +40,7 @@ class PlotGrid(Result):
 
     def headline(self) -> str:
         size = " x ".join(number(self.summary[key]) for key in ("plot_width_m", "plot_length_m"))
-        notes = (
-            f" See the {len(self.summary['notes'])} note(s) in the report." if self.summary["notes"] else ""
-        )
-        return f"{len(self.plots):,} plots of {size} m.{notes}"
+        return f"{len(self.plots):,} plots of {size} m.{self._see_notes()}"
 
     def write(self, folder: Path) -> None:
         write_layer(self.plots, folder / "plots.gpkg", "plots")
@@ -99,7 +96,6 @@ def plots_grid(
     ]
     layer, notes = trial.with_table(layer[layer["plot_id"] != ""].reset_index(drop=True), table, id_column)
     across, along = _size_m(outlines[0], shapely.get_coordinates(ground.to_metres(outline)))
-    files = {"raster": raster, "field_plan": field_plan, "table": table}
     summary = {
         "plot_count": len(layer),
         "plot_width_m": across,
@@ -110,9 +106,9 @@ def plots_grid(
             **{"corners": shapely.get_coordinates(outline), "crs": ground.crs and ground.crs.to_string()},
             **{"buffer_m": buffer_m, "serpentine": serpentine, "by_column": by_column, "first": first},
         },
-        "inputs": {key: identify(path) for key, path in files.items() if path},
+        "inputs": identify_given(raster=raster, field_plan=field_plan, table=table),
     }
-    preview = field_map.on_mosaic(mosaic, layer.geometry.to_numpy()) if mosaic else None
+    preview = composites.on_mosaic(mosaic, layer.geometry.to_numpy()) if mosaic else None
     return PlotGrid(summary, layer, ground, preview)
 
 

@@ -15,10 +15,10 @@ from skyleaf.features.formulas import Formula
 from skyleaf.features.indices import Formulas, Indices, band_labels, parse_named
 from skyleaf.paths import PathLike
 from skyleaf.progress import progress_bar
-from skyleaf.report import field_map
+from skyleaf.report import composites
 from skyleaf.sources import vectors
 from skyleaf.sources.flights import Flight
-from skyleaf.sources.identity import identify
+from skyleaf.sources.identity import identify, identify_given
 from skyleaf.sources.raster import Raster
 from skyleaf.sources.spectra import Sensor, Spectra
 from skyleaf.sources.tables import listed
@@ -72,7 +72,7 @@ class Season:
             _checked(recipe.stats) if recipe.stats else None,
         )
         self.days = _open(flights, sensor, parse_named(recipe.indices), recipe.canopy)
-        self._bare = _surface(recipe.ground) if recipe.ground else None
+        self._bare = heights.open_model(recipe.ground) if recipe.ground else None
         if self._bare and not any(day.surface for day in self.days):
             raise SkyleafError(f"{recipe.ground}: heights need a surface model of the crop too; give --dsm.")
         self.rasters: list[Raster] = [each for day in self.days for each in (day.mosaic, day.surface) if each]
@@ -124,16 +124,14 @@ class Season:
 
     def preview(self, plots: gpd.GeoDataFrame) -> np.ndarray:
         shown = self.days[len(self.days) // 2].mosaic or self.rasters[0]
-        return field_map.on_mosaic(shown, self.placed(plots, shown))
+        return composites.on_mosaic(shown, self.placed(plots, shown))
 
     def settings(self) -> dict[str, Any]:
         formulas = {n: f.text for day in self.days if day.indices for n, f in day.indices.formulas.items()}
         return {**self.sensor.settings(), **vars(self.recipe), "stats": self._stats, "indices": formulas}
 
     def inputs(self, **others: PathLike | None) -> dict[str, Any]:
-        files = {
-            key: identify(path) for key, path in {**others, "ground": self.recipe.ground}.items() if path
-        }
+        files = identify_given(**others, ground=self.recipe.ground)
         return {
             "rasters": [identify(raster.path) for raster in self.rasters],
             **files,
@@ -168,7 +166,7 @@ def _open(flights: list[Flight], sensor: Sensor, own: Mapping[str, Formula], can
     counts = {len(Raster(flight.mosaic).bands) for flight in flights if flight.mosaic}
     for flight in flights:
         mosaic = _mosaic(flight.mosaic, sensor, counts) if flight.mosaic else None
-        surface = _surface(flight.surface) if flight.surface else None
+        surface = heights.open_model(flight.surface) if flight.surface else None
         days.append(Day(flight, mosaic, Indices(mosaic, own, test) if mosaic else None, surface))
     refusals = [day.indices.refused for day in days if day.indices]
     for name in own:
@@ -182,15 +180,6 @@ def _mosaic(path: str, sensor: Sensor, band_counts: set[int]) -> Spectra:
     if len(band_counts) > 1 and len(sensor.names) in band_counts - {len(Raster(path).bands)}:
         sensor = replace(sensor, bands=None)
     return Spectra(path, sensor)
-
-
-def _surface(path: PathLike) -> Raster:
-    raster = Raster(path)
-    if len(raster.bands) != 1:
-        raise SkyleafError(
-            f"{raster.name}: has {len(raster.bands)} bands; a surface model has one, of elevations."
-        )
-    return raster
 
 
 def _described(day: Day, shift_m: float | None) -> dict[str, object]:

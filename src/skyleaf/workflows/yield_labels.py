@@ -1,6 +1,8 @@
 """Each plot's yield class: from a table of yields, or from outlines drawn by class."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -9,11 +11,12 @@ import pandas as pd
 import shapely
 
 from skyleaf.errors import SkyleafError
-from skyleaf.features.yield_classes import as_grades
+from skyleaf.features.yield_classes import Grading, as_grades
 from skyleaf.paths import PathLike
-from skyleaf.sources import tables, vectors
+from skyleaf.sources import tables, trial, vectors
 from skyleaf.sources.labels import read_cube_labels
 from skyleaf.sources.raster import Raster
+from skyleaf.workflows.season import Season
 
 _LINES = (
     "line",
@@ -33,6 +36,21 @@ _LEAST_COVERED = 0.5
 _RIM = 0.5  # Of a plot's area over its perimeter: an eighth to a quarter of its width.
 
 
+@dataclass(frozen=True)
+class Harvest:
+    """Where the classes come from: a `column` of yields in the plots or their `table`, or drawn `labels`.
+
+    `thresholds` are such as "700,750", "10.5,11.25 t/ha" or "33%,67%"; `unit` is that of the column.
+    """
+
+    table: PathLike | None = None
+    id_column: str | None = None
+    column: str | None = None
+    unit: str | None = None
+    thresholds: str | Sequence[float] | None = None
+    labels: PathLike | None = None
+
+
 class Drawn(NamedTuple):
     """Plots, and the class that was drawn on each."""
 
@@ -41,7 +59,24 @@ class Drawn(NamedTuple):
     notes: list[str]
 
 
-def drawn(raster: Raster, labels: PathLike, plots: PathLike | None) -> Drawn:
+def read_harvest(
+    season: Season, plots: PathLike | None, harvest: Harvest
+) -> tuple[gpd.GeoDataFrame, pd.Series, Grading | None, list[str]]:
+    """The plots, their yields (or their drawn classes), how yields are graded, and notes."""
+    if harvest.labels:
+        if harvest.column or harvest.thresholds:
+            raise SkyleafError("--labels holds the classes already; leave out --yield and --thresholds.")
+        layer, classes, notes = _drawn(season.rasters[0], harvest.labels, plots)
+        layer, more = trial.with_table(layer, harvest.table, harvest.id_column)
+        return layer, classes, None, notes + more
+    if plots is None:
+        raise SkyleafError("Give the plots' outlines with --plots, or outlines drawn by class with --labels.")
+    layer, notes = trial.with_table(vectors.read_plots(plots, season.grid), harvest.table, harvest.id_column)
+    target = _measured_yields(layer, harvest.column, harvest.table or plots)
+    return layer, target, Grading.of(target, harvest.thresholds, harvest.unit), notes
+
+
+def _drawn(raster: Raster, labels: PathLike, plots: PathLike | None) -> Drawn:
     """Each outline is a plot; or each of `plots` takes the class that covers most of it."""
     dataset = read_cube_labels(raster.path, labels)
     shapes = dataset.samples[0].labels.reset_index(drop=True)
@@ -59,7 +94,7 @@ def drawn(raster: Raster, labels: PathLike, plots: PathLike | None) -> Drawn:
     return Drawn(layer, as_grades(labelled.astype(object)), dataset.notes)
 
 
-def measured_yields(plots: pd.DataFrame, column: str | None, source: object) -> pd.Series:
+def _measured_yields(plots: pd.DataFrame, column: str | None, source: object) -> pd.Series:
     """The named column, or the only one whose name says yield."""
     found = [name for name in plots if _YIELD.match(tables.name_key(name))]
     if column is None and len(found) != 1:

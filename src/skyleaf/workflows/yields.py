@@ -6,18 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 
 from skyleaf.errors import SkyleafError
-from skyleaf.features import genetics
 from skyleaf.features.selection import Rule
-from skyleaf.features.yield_classes import Grading
 from skyleaf.paths import PathLike, Paths
 from skyleaf.regression.fitting import Fit, fit_model
 from skyleaf.regression.folds import Folds
-from skyleaf.regression.outcome import probability_columns
 from skyleaf.regression.spectra import SPECTRAL_MODELS, three_bands
 from skyleaf.report import band_figures, fit_page, yield_page
 from skyleaf.report.field_map import FieldMap
@@ -25,33 +21,19 @@ from skyleaf.report.files import write_csv, write_layer
 from skyleaf.report.page import Page, number
 from skyleaf.report.result import Result
 from skyleaf.report.styles import style_layer
-from skyleaf.sources import trial, vectors
+from skyleaf.sources import trial
 from skyleaf.sources.flights import find_flights
 from skyleaf.sources.labels.layers import AREA_LAYER
 from skyleaf.sources.raster import Raster
 from skyleaf.sources.raw import FEW_BANDS
 from skyleaf.sources.spectra import Sensor
 from skyleaf.sources.tables import listed
-from skyleaf.workflows import yield_labels, yield_scores
+from skyleaf.workflows import yield_labels, yield_scores, yield_tables
 from skyleaf.workflows.season import Recipe, Season
+from skyleaf.workflows.yield_labels import Harvest as Harvest
 
 if TYPE_CHECKING:
     from skyleaf.workflows.yield_network import Rival
-
-
-@dataclass(frozen=True)
-class Harvest:
-    """Where the classes come from: a `column` of yields in the plots or their `table`, or drawn `labels`.
-
-    `thresholds` are such as "700,750", "10.5,11.25 t/ha" or "33%,67%"; `unit` is that of the column.
-    """
-
-    table: PathLike | None = None
-    id_column: str | None = None
-    column: str | None = None
-    unit: str | None = None
-    thresholds: str | Sequence[float] | None = None
-    labels: PathLike | None = None
 
 
 @dataclass(repr=False)
@@ -148,7 +130,7 @@ def yields(
     if rival and len(season.band_columns()) < 3:
         raise SkyleafError(f"{season.rasters[0].name}: the network needs three bands; leave out --minutes.")
     source = harvest.table or plots or harvest.labels or ""
-    layer, target, grading, notes = _read(season, plots, harvest)
+    layer, target, grading, notes = yield_labels.read_harvest(season, plots, harvest)
     design = trial.design(layer, line or yield_labels.line_column(layer), block, source)
     layer = season.checked(layer, plots or harvest.labels)
 
@@ -168,9 +150,9 @@ def yields(
     if chosen:
         held_out["plot model, three bands"] = chosen.predictions
 
-    table = _plot_table(layer, design, target, classes)
+    table = yield_tables.measured(layer, design, target, classes)
     predictions = pd.concat([fit.predictions, fit.model.predict(traits[seen.isna()])]).reindex(layer.index)
-    table = table.join(_predicted(predictions, grading))
+    table = table.join(yield_tables.predicted(predictions, grading))
     verdict = None
     if rival and chosen:
         planes = {n: [season.band_columns()[name] for name in names] for n, names in chosen.by_fold.items()}
@@ -181,7 +163,7 @@ def yields(
         held_out["network, three bands"] = found.to_frame("predicted")
         verdict = yield_scores.verdict(classes[found.index], table["predicted_class"][found.index], found)
     comparison = yield_scores.compare(held_out, classes, grading)
-    lines = _lines(table, design, grading) if design else None
+    lines = yield_tables.ranked_lines(table, design, grading) if design else None
     summary: dict[str, Any] = {
         "classes": list(classes.cat.categories),
         "class_counts": classes.value_counts(sort=False).to_dict(),
@@ -194,7 +176,7 @@ def yields(
         "bands": chosen and chosen.bands,
         "bands_by_fold": chosen
         and [{"fold": n, "bands": listed(names)} for n, names in chosen.by_fold.items()],
-        "notes": notes + measured.notes + _notes(table, design),
+        "notes": notes + measured.notes + yield_tables.notes(table, design),
         "settings": {
             **season.settings(),
             **vars(harvest),
@@ -218,79 +200,8 @@ def _season(rasters: Paths, sensor: Sensor, buffer_m: float) -> Season:
     )
 
 
-def _read(
-    season: Season, plots: PathLike | None, harvest: Harvest
-) -> tuple[gpd.GeoDataFrame, pd.Series, Grading | None, list[str]]:
-    """The plots, their yields (or their drawn classes), how yields are graded, and notes."""
-    if harvest.labels:
-        if harvest.column or harvest.thresholds:
-            raise SkyleafError("--labels holds the classes already; leave out --yield and --thresholds.")
-        layer, classes, notes = yield_labels.drawn(season.rasters[0], harvest.labels, plots)
-        layer, more = trial.with_table(layer, harvest.table, harvest.id_column)
-        return layer, classes, None, notes + more
-    if plots is None:
-        raise SkyleafError("Give the plots' outlines with --plots, or outlines drawn by class with --labels.")
-    layer, notes = trial.with_table(vectors.read_plots(plots, season.grid), harvest.table, harvest.id_column)
-    target = yield_labels.measured_yields(layer, harvest.column, harvest.table or plots)
-    return layer, target, Grading.of(target, harvest.thresholds, harvest.unit), notes
-
-
 def _folds(layer: gpd.GeoDataFrame, design: list[pd.Series]) -> Folds:
     """Without lines, whole blocks of the field: a line's plots may well lie side by side."""
     if design:
         return Folds.by_group(design[0])
     return Folds.spatial(shapely.get_coordinates(shapely.centroid(layer.geometry.to_numpy())))
-
-
-def _plot_table(
-    layer: gpd.GeoDataFrame, design: list[pd.Series], target: pd.Series, classes: pd.Series
-) -> gpd.GeoDataFrame:
-    columns = dict(zip(("line", "block"), design, strict=False))
-    if target is not classes:
-        columns["yield"] = target
-    return layer[["plot_id", "geometry"]].assign(**columns, yield_class=classes)
-
-
-def _predicted(predictions: pd.DataFrame, grading: Grading | None) -> pd.DataFrame:
-    """Plots that lack a yield are predicted by the model of all the others, and have no fold."""
-    kept = predictions.filter(regex="^(lower|upper|probability_.*)$")
-    amount = {"predicted_yield": predictions["predicted"]} if grading else {}
-    first = {"predicted_class": yield_scores.as_classes(predictions, grading), **amount}
-    return pd.DataFrame(first).join(kept).assign(fold=predictions["fold"].astype("Int64"))
-
-
-def _lines(plots: pd.DataFrame, design: list[pd.Series], grading: Grading | None) -> pd.DataFrame | None:
-    """Ranked by yield, or by the mean of their plots' classes from 0 for the lowest."""
-    classes = plots["yield_class"].cat
-    if grading:
-        values = plots[["yield", "predicted_yield"]]
-    elif classes.ordered:
-        chances = plots.reindex(columns=probability_columns(classes.categories), fill_value=0)
-        grades = {
-            "grade": classes.codes.where(classes.codes >= 0),
-            "predicted_grade": chances @ np.arange(chances.shape[1]),
-        }
-        values = pd.DataFrame(grades)
-    else:
-        return None
-    # The model that predicts a lost plot has seen its line's other plots.
-    values.loc[plots["fold"].isna() & design[0].isin(design[0][plots["fold"].notna()]), values.columns[1]] = (
-        np.nan
-    )
-    means = genetics.analyse(values, *design).means.rename_axis("line")
-    ranks = (
-        means.rank(ascending=False, method="min").astype("Int64").set_axis(["rank", "predicted_rank"], axis=1)
-    )
-    table = ranks.join(means).assign(plot_count=design[0].value_counts())
-    if grading:
-        table["yield_class"] = grading.grade(means["yield"])
-    return table.sort_values(["rank", "predicted_rank"]).reset_index()
-
-
-def _notes(plots: pd.DataFrame, design: list[pd.Series]) -> list[str]:
-    notes = []
-    if len(lost := plots["plot_id"][plots["yield_class"].isna()]):
-        notes.append(f"{len(lost):,} plots have no yield, and are only predicted: {listed(lost, 30)}.")
-    if not design:
-        notes.append("No column of lines was found, so none is ranked or held out; name it with --line.")
-    return notes

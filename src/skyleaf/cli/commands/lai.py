@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import skyleaf
-from skyleaf.cli.options import Device, Out, Plots, Seed, TrainingDevice
+from skyleaf.cli.options import BandNames, Device, Out, Plots, Seed, TrainingDevice
 from skyleaf.cli.run import run
 
 app = typer.Typer()
@@ -20,9 +20,6 @@ Pictures = Annotated[
 Sheets = Annotated[
     list[Path] | None,
     typer.Option("--sheet", help="A table keyed by capture, plot, flight or date; may be repeated."),
-]
-BandNames = Annotated[
-    str | None, typer.Option(help="A mosaic's bands in order, such as blue,green,red,rededge,nir.")
 ]
 
 
@@ -96,7 +93,8 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Fit a model on pictures and field numbers, scored on plots that it never saw."""
-    from skyleaf.workflows.lai_fit import PRESETS, Columns
+    from skyleaf.workflows.lai_backbones import PRESETS
+    from skyleaf.workflows.lai_design import Columns
 
     if preset not in PRESETS:
         raise skyleaf.SkyleafError(f"--preset {preset}: choose {' or '.join(PRESETS)}.")

@@ -22,10 +22,8 @@ from skyleaf.sources.labels.shapes import (
     UNNAMED,
     Labels,
     Shapes,
-    as_shown,
+    fitted,
     placed,
-    require_same_shape,
-    same_shape,
     together,
 )
 from skyleaf.sources.raster import Pixels, Raster
@@ -58,10 +56,7 @@ class Mask(Labels):
             beyond = raster.grid.footprint.difference(there[0])
             names, outlines = np.append(names[keep], IGNORE), np.append(outlines[keep], beyond)
             return Shapes(names, outlines, np.zeros(len(names), bool))
-        size, (turn, shown) = (grid.width, grid.height), as_shown(raster)
-        if not same_shape(size, shown):
-            turn = Affine.identity()
-            require_same_shape(self.path, size, raster)
+        size, turn = fitted(self.path, (grid.width, grid.height), raster)
         shapes = placed(*self._patches, size, turn, raster)
         return replace(shapes, is_box=np.zeros_like(shapes.is_box))
 

@@ -87,11 +87,7 @@ class Drawing(Labels):
     lists_images: bool = False
 
     def on(self, raster: Raster) -> Shapes:
-        turn, shown = as_shown(raster)
-        size = self.size if self.size and min(self.size) > 0 else shown
-        if not same_shape(size, shown):
-            turn, shown = Affine.identity(), (raster.grid.width, raster.grid.height)
-            require_same_shape(self.path, size, raster)
+        size, turn = fitted(self.path, self.size, raster)
         shapes = placed(self.names, self.geometries, size, turn, raster)
         if (
             shapely.get_num_coordinates(shapes.geometries).any()
@@ -130,17 +126,25 @@ def as_shown(raster: Raster) -> tuple[Affine, tuple[int, int]]:
     return turn, (size[::-1] if turn.b else size)
 
 
-def same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
+def _same_shape(first: tuple[float, float], second: tuple[float, float]) -> bool:
     """Whether one picture could be a resized copy of the other."""
     return abs(first[0] * second[1] - first[1] * second[0]) <= 0.01 * first[0] * second[1]
 
 
-def require_same_shape(path: Path, size: tuple[float, float], raster: Raster) -> None:
-    if not same_shape(size, (raster.grid.width, raster.grid.height)):
+def fitted(
+    path: Path, size: tuple[float, float] | None, raster: Raster
+) -> tuple[tuple[float, float], Affine]:
+    """The size and turn for `placed`: labels are on the photo as it is shown, else as it is stored."""
+    turn, shown = as_shown(raster)
+    size = size if size and min(size) > 0 else shown
+    if _same_shape(size, shown):
+        return size, turn
+    if not _same_shape(size, (raster.grid.width, raster.grid.height)):
         raise SkyleafError(
             f"{path}: is for an image of {size[0]:g} x {size[1]:g} pixels, but {raster.name} has "
             f"{raster.grid.width} x {raster.grid.height}; give the image that was labelled."
         )
+    return size, Affine.identity()
 
 
 def polygon(coordinates: Any) -> shapely.Polygon:

@@ -103,3 +103,18 @@ def test_drawn_classes_are_ordered_by_their_names():
     ]
     assert not as_grades(pd.Series(["yellow", "high"])).cat.ordered
     assert unit_in("yield at harvest") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("Yield (t/ha)", "t/ha"),
+        ("yield_dt_ha", "dt/ha"),
+        ("Yield, t ha-1", "t/ha"),
+        ("YieldKgPerHa", "kg/ha"),
+        ("产量(kg/667 m²)", "kg/mu"),
+        ("yield", None),
+    ],
+)
+def test_the_unit_in_a_yield_columns_name(name, unit):
+    assert unit_in(name) == unit

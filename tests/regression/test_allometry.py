@@ -90,3 +90,13 @@ def test_intervals_of_totals_cover_nine_new_sites_in_ten(site_sd):
         new = 1e7 * np.exp(rng.normal(0, site_sd, 50))
         covered.append((lower < new) & (new < upper))
     assert 0.85 < np.mean(covered) < 0.95
+
+
+def test_units_of_named_columns_are_converted_or_refused(tmp_path):
+    path = tmp_path / "field.csv"
+    path.write_text("Stem (inch),Top (feet),AGB (kg/m²)\n10,100,3\n")
+    named = {"diameter": "Stem (inch)", "height": "Top (feet)"}
+    rows = read_field(path, parse_choices(["D * H"]), named).rows
+    assert rows["mass"][0] == pytest.approx(25.4 * 30.48)
+    with pytest.raises(SkyleafError, match="not per hectare"):
+        read_field(path, {}, {"mass": "AGB (kg/m²)"})

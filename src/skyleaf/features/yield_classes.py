@@ -10,13 +10,14 @@ import pandas as pd
 from skyleaf.errors import SkyleafError
 from skyleaf.sources.tables import listed
 
-KG_PER_HA = {"kg/mu": 15.0, "t/ha": 1_000.0, "kg/ha": 1.0}
+KG_PER_HA = {"kg/mu": 15.0, "t/ha": 1_000.0, "kg/ha": 1.0, "dt/ha": 100.0}
 PAPER_THRESHOLDS = "700,750 kg/mu"
 NAMES = {1: ("low", "high"), 2: ("low", "mid", "high")}
 _UNITS = {
-    "kg/mu": r"(kg|公斤|千克)(per)?(mu|亩|667m)",
-    "kg/ha": r"kg(per)?(ha|hm)",
-    "t/ha": r"(t|tons?|tonnes?)(per)?(ha|hm)(1|2|²)?$",
+    "kg/mu": r"(kg|公斤|千克)_?(per_?)?(mu|亩|667_?m)",
+    "kg/ha": r"kg_?(per_?)?(ha|hm)",
+    "dt/ha": r"(?<![a-z])dt_?(per_?)?ha",
+    "t/ha": r"(t|tons?|tonnes?)_?(per_?)?(ha|hm)_?(1|2|²)?$",
 }
 _GRADES = {"low": "(?<![a-z])low|低", "mid": "mid|medium|中", "high": "high|高"}
 
@@ -59,8 +60,8 @@ class Grading:
 
 def unit_in(text: str) -> str | None:
     """The unit that a text such as 'Yield (kg/mu)' names."""
-    letters = re.sub(r"[\W_]+", "", text.casefold())
-    return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, letters)), None)
+    words = re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+    return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, words)), None)
 
 
 def as_grades(labels: pd.Series) -> pd.Series:

@@ -29,6 +29,8 @@ from skyleaf.sources.tables import (
 _SUM = re.compile(r"(plot |sub-?|grand )?(total|sum)\W*|小计|合计", re.IGNORECASE)
 _GIRTHS = ("girth", "gbh", "cbh", "circumference")
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254, "inches": 0.0254, "ft": 0.3048}
+_METRES |= {"inch": 0.0254, "feet": 0.3048, "metres": 1.0, "meters": 1.0}
+_OTHER_AREAS = {"m2", "m²", "hm2", "hm²", "km2", "km²", "acre", "acres", "ac", "mu", "亩"}
 _USUAL_METRES = {"diameter": 1e-2, "height": 1.0, "crown_diameter": 1.0}
 _LARGEST = {"diameter": 1_200, "height": 130, "crown_diameter": 100, "density": 1.5}
 _LENGTHS = {
@@ -123,6 +125,8 @@ def _measure(table: pd.DataFrame, column: str, role: str, path: PathLike) -> np.
     if role in _USUAL_METRES:
         stated = _METRES.get(words[-1], _USUAL_METRES[role]) if words else _USUAL_METRES[role]
         values = values * stated / _USUAL_METRES[role] / (math.pi if set(words) & set(_GIRTHS) else 1)
+    if role == "mass" and _OTHER_AREAS.intersection(words):
+        raise SkyleafError(f"{path}: '{column}' is a mass per area, but not per hectare; give it in t/ha.")
     if role == "density" and (values > 50).any():
         values = values / 1_000  # kg/m³
     wrong = np.flatnonzero((values < 0) | (values > _LARGEST.get(role, np.inf)))

@@ -28,8 +28,6 @@ from skyleaf.workflows.lai_int8 import with_int8
 from skyleaf.workflows.lai_samples import IDS, Samples
 from skyleaf.workflows.lai_study import input_name
 
-_USUAL_COLUMNS = Columns()
-
 
 @dataclass(repr=False)
 class LaiFit(Result):
@@ -67,7 +65,7 @@ def lai_fit(
     sheets: Paths = (),
     plots: PathLike | None = None,
     bands: str | None = None,
-    columns: Columns = _USUAL_COLUMNS,
+    columns: Columns | None = None,
     method: Method = PRESETS["fast"],
     progress: bool = False,
 ) -> LaiFit:
@@ -76,6 +74,7 @@ def lai_fit(
     `sheets` give the target and the field's numbers, by capture, plot, flight or date. `bands` names a
     mosaic's bands if it does not. `PRESETS["paper"]` is the published method.
     """
+    columns = columns or Columns()
     choose(method.candidates, np.zeros((1, 99)), np.zeros((1, 1)))
     samples = with_target(lai_samples.load(data, plots, sheets, bands), columns.target)
     kind, band_sets = _usual(samples, method.rgb_only)

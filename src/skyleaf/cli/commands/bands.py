@@ -54,7 +54,7 @@ def yields(
     id_column: options.IdColumn = None,
     column: Annotated[str | None, typer.Option("--yield", help="The column of yields.")] = None,
     unit: Annotated[
-        str | None, typer.Option(help="kg/mu, t/ha or kg/ha, if the column's name lacks it.")
+        str | None, typer.Option(help="kg/mu, t/ha, dt/ha or kg/ha, if the column's name lacks it.")
     ] = None,
     thresholds: Annotated[
         str | None, typer.Option(help='Such as 700,750 or "10.5,11.25 t/ha" or 33%,67%.')

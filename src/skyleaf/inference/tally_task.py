@@ -70,7 +70,7 @@ class TallyTask:
         joint = np.bincount(keys, minlength=self.count**2 * depth).reshape(self.count, self.count, depth)
         planes = np.stack([truth, likeliest, levels])
         each = self._each_label(near[: len(near) * (self.model.card.task == "classes")], core, planes)
-        return packed(TileTally(joint, *each, *self._worst_spot(mapped, planes)))
+        return packed(TileTally._make([joint, *each, *self._worst_spot(mapped, planes)]))
 
     def _truth(self, near: np.ndarray, core: Window, valid: np.ndarray) -> np.ndarray:
         shift = Affine.translation(-core.left, -core.top)

@@ -78,7 +78,7 @@ class Chips:
     def cut(self, index: int, view: Affine, rng: np.random.Generator) -> Chip:
         side, image = self.preset.chip_px, self.tiles[index].image
         if len(self.composites):
-            planes = [image[..., plane] for plane in self.composites[rng.integers(len(self.composites))]]
+            planes = [image[..., plane] for plane in rng.choice(np.array(self.composites))]
         else:
             planes = np.split(image, range(_MOST_PLANES, image.shape[2], _MOST_PLANES), axis=2)
         shown = np.dstack([_warp_near(plane, view, side) for plane in planes])

@@ -93,5 +93,7 @@ def assess_points(site: Site, path: PathLike, reach_m: float | None, threshold: 
     matches = assign(pairs, np.ones(len(spots)))
     table = pd.DataFrame({"point": on.index + 1, "label": list(on["label"]), "found": matches != UNMATCHED})
     table["tree_id"] = surveyed.trees["tree_id"].astype("Int64").reindex(matches).array
-    table["distance_m"] = shapely.distance(spots, shapely.centroid(np.append(trees, None)[matches])).round(2)
+    table["distance_m"] = shapely.distance(spots, shapely.centroid(np.array([*trees, None])[matches])).round(
+        2
+    )
     return PointAssessment(surveyed, on.geometry.to_numpy(), table, len(points) - len(on), reach_m, threshold)

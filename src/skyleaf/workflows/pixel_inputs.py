@@ -15,6 +15,7 @@ from skyleaf.sources import bands as band_tags
 from skyleaf.sources.bands import RGB, BandChoice
 from skyleaf.sources.dataset import Dataset, Sample
 from skyleaf.sources.labels import read_dataset
+from skyleaf.sources.labels.ground import RIM
 from skyleaf.sources.raster import Raster
 from skyleaf.sources.scene import Scene
 from skyleaf.sources.spectra import Spectra
@@ -85,7 +86,7 @@ def pixel_threshold(model: Model, threshold: float | None) -> float:
 def read_for(task: str, data: Paths | Dataset, **how: Any) -> Dataset:
     """Labelled imagery as a task's models learn from it, and are scored on it."""
     if not isinstance(data, Dataset):
-        data = read_dataset(data, **how, **({"rim": _HEALTH_RIM} if task == "health" else {}))
+        data = read_dataset(data, **how, rim=_HEALTH_RIM if task == "health" else RIM)
     if task == "classes":  # A rectangle is a plot or a field, not the box round a crown.
         return replace(data, samples=[replace(s, labels=s.labels.assign(is_box=False)) for s in data.samples])
     return _without_healthy(data) if task == "health" else data

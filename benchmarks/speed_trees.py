@@ -26,7 +26,15 @@ def rows(folder: Path) -> Iterator[dict[str, object]]:
             yield {"Program": f"SAHI, YOLOv8s-seg on {name}", "Seconds": theirs, "Ratio": theirs / ours}
     if python := os.environ.get("DEEPFOREST_PYTHON"):
         command = [python, "-m", "benchmarks.peers", "deepforest", raster, folder]
-        theirs = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+        theirs = seconds(
+            lambda: subprocess.run(
+                command,
+                check=True,
+                capture_output=True,
+                cwd=folder,
+                env=os.environ | {"PYTHONPATH": str(Path.cwd())},
+            )
+        )
         yield {"Program": "DeepForest predict_tile", "Seconds": theirs, "Ratio": theirs / ours}
 
 

@@ -97,11 +97,12 @@ def trees(
     """
     model = Model.load(model, "crowns")
     warm_up(model, compute)  # The network compiles while the table libraries load.
-    from skyleaf.workflows.biomass import Biomass
+    from skyleaf.workflows.biomass import Biomass, crown_model_name
     from skyleaf.workflows.survey import Site, survey, with_columns
 
     site = Site.open(rasters, model, gsd_m, bands, plots)
-    weigher = Biomass.prepare(site.grid, biomass, chm, dsm, dtm, tree_group)
+    crown_model = crown_model_name(model.identity["digest"], threshold or model.card.threshold)
+    weigher = Biomass.prepare(site.grid, biomass, chm, dsm, dtm, tree_group, crown_model)
     if weigher is None:
         surveyed = survey(site, threshold, compute, progress)
         return Trees(surveyed.summary, surveyed)

@@ -9,6 +9,8 @@ import numpy as np
 import shapely
 from rasterio.features import rasterize
 
+from skyleaf.scoring.ratios import ratio
+
 UNKNOWN = 255
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
@@ -44,16 +46,16 @@ class Confusion:
     @property
     def users_accuracy(self) -> np.ndarray:
         """Precision, for each class."""
-        return _ratio(self.counts.diagonal(), self.counts.sum(axis=0))
+        return ratio(self.counts.diagonal(), self.counts.sum(axis=0))
 
     @property
     def producers_accuracy(self) -> np.ndarray:
         """Recall, for each class."""
-        return _ratio(self.counts.diagonal(), self.counts.sum(axis=1))
+        return ratio(self.counts.diagonal(), self.counts.sum(axis=1))
 
     @property
     def f1(self) -> np.ndarray:
-        return _ratio(2 * self.counts.diagonal(), self.counts.sum(axis=0) + self.counts.sum(axis=1))
+        return ratio(2 * self.counts.diagonal(), self.counts.sum(axis=0) + self.counts.sum(axis=1))
 
     @property
     def iou(self) -> np.ndarray:
@@ -61,14 +63,14 @@ class Confusion:
 
     @property
     def overall_accuracy(self) -> float:
-        return float(_ratio(self.counts.trace(), self.counts.sum()))
+        return float(ratio(self.counts.trace(), self.counts.sum()))
 
     @property
     def kappa(self) -> float:
         """Cohen's (1960): the agreement beyond what the class totals give by chance."""
-        shares = _ratio(self.counts, self.counts.sum())
+        shares = ratio(self.counts, self.counts.sum())
         chance = shares.sum(axis=0) @ shares.sum(axis=1)
-        return float(_ratio(self.overall_accuracy - chance, 1 - chance))
+        return float(ratio(self.overall_accuracy - chance, 1 - chance))
 
     def mean(self, figure: np.ndarray) -> float:
         """The mean of a figure over the classes that are labelled or mapped, the background included."""
@@ -109,7 +111,3 @@ class Confusion:
             "overall_accuracy": two.overall_accuracy,
             "kappa": two.kappa,
         }
-
-
-def _ratio(part: Any, whole: Any) -> np.ndarray:
-    return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))

@@ -139,6 +139,8 @@ def _attach(
         if unmatched and isinstance(labels[0], Drawing):
             notes.add("were given labels made for an image of another name", "images", labels[0].images[-1])
         paired, unmatched = {images[0]: labels}, []
+    elif spec.labels and len(labels) == 1 and isinstance(labels[0], Layer) and labels[0].crs:
+        paired, unmatched = {}, labels  # A map layer labels every mosaic under it, not only its namesake.
     roaming = [item for item in unmatched if item.has_position]
     if any(not isinstance(item, PointLayer) for items in (roaming, *paired.values()) for item in items):
         roaming = [item for item in roaming if not isinstance(item, PointLayer)]  # Field data, not labels.

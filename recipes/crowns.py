@@ -5,11 +5,15 @@ with every open set. Finished steps are kept in the work folder, so the recipe c
 """
 
 import os
+import shutil
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import cv2
 import geopandas as gpd
+import numpy as np
+import pandas as pd
 import typer
 
 import skyleaf
@@ -25,13 +29,32 @@ LEFT_OUT = {"YELL": ("neon-yell", "neon-yell-large"), "SJER": ("neon-sjer",)}
 outliner = cache(Outliner)
 
 
-def open_samples() -> list[Sample]:
-    """The open sets as one class. Larch is dense, so every second frame is enough."""
+def village(folder: Path) -> Path:
+    """Four squares of 4 x 4 web tiles, each named for its first tile, with the model-labelled village.csv."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tiles = Path(os.environ["SKYLEAF_DATA"], "crowns/oam-banana-village")
+    for name in set(pd.read_csv(shutil.copy(Path(__file__).with_name("village.csv"), folder))["image_path"]):
+        x, y = map(int, Path(name).stem.split("-"))
+        rows = [[cv2.imread(tiles / f"OAM-{x + i}-{y + j}-21.png") for i in range(4)] for j in range(4)]
+        cv2.imwrite(folder / name, np.vstack([np.hstack(row) for row in rows]))
+    return folder
+
+
+def one_class(sample: Sample) -> Sample:
+    """Every label as a tree. Thickets marked `unsure` are unlabelled ground, but for the trees in them."""
+    unsure = sample.labels["label"] == "unsure"
+    trees = sample.labels[~unsure].assign(label="tree")
+    area = sample.area - (sample.labels[unsure].union_all() - trees.union_all()) if unsure.any() else sample.area
+    return replace(sample, labels=trees, area=area)
+
+
+def open_samples(work: Path) -> list[Sample]:
+    """The open sets. Larch is dense, so every second frame is enough."""
     os.environ["SKYLEAF_YELL"] = str(fetch(f"{YELL}.png", f"{YELL}.xml"))
+    os.environ["SKYLEAF_VILLAGE"] = str(village(work.absolute() / "village"))
     samples = read_dataset(Path(__file__).with_suffix(".toml")).samples
     larch = [sample for sample in samples if sample.subset == "larch"]
-    samples = [sample for sample in samples if sample.subset != "larch"] + larch[::2]
-    return [replace(sample, labels=sample.labels.assign(label="tree")) for sample in samples]
+    return [one_class(s) for s in [sample for sample in samples if sample.subset != "larch"] + larch[::2]]
 
 
 def outlined(sample: Sample, folder: Path) -> Sample:
@@ -53,7 +76,7 @@ def stage(samples: list[Sample], start: str | Path, steps: int, out: Path) -> sk
 
 
 def main(work: Path, first_steps: int = 2_400, second_steps: int = 4_400) -> None:
-    boxed = open_samples()
+    boxed = open_samples(work)
     samples = [outlined(sample, work / "outlines") for sample in boxed]
     unseen = {subset for subsets in LEFT_OUT.values() for subset in subsets}
     first = stage([s for s in samples if s.subset not in unseen], "imagenet", first_steps, work / "stage-1")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-yolo = pytest.importorskip("skyleaf.training.yolo", exc_type=ImportError)
+yolo = pytest.importorskip("skyleaf.training.yolo", exc_type=ModuleNotFoundError)
 
 import torch
 

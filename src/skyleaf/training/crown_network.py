@@ -18,6 +18,11 @@ def block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def _fixed(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Sequential:
+    fused = nn.utils.fuse_conv_bn_eval(convolution.eval(), norm.eval())
+    return nn.Sequential(fused, nn.ReLU(inplace=True)).requires_grad_(False)
+
+
 class CrownNetwork(nn.Module):
     """Takes RGB in 0 to 255, with sides that 32 divides; `inference.rays` describes the outputs."""
 
@@ -28,9 +33,8 @@ class CrownNetwork(nn.Module):
         super().__init__()
         mobilenet = encoder(ENCODER, pretrained=pretrained)
         # The first layers see edges and colours, and cost a third of a step to train: they stay as they are.
-        self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.blocks[0]).requires_grad_(
-            False
-        )
+        first = [(mobilenet.conv_stem, mobilenet.bn1), *((b.conv, b.bn1) for b in mobilenet.blocks[0])]
+        self.stem = nn.Sequential(*(_fixed(*layer) for layer in first))
         self.to_8, self.to_16, self.to_32 = mobilenet.blocks[1:4]
         self.at_32 = block(128, 128, 3)
         self.at_16 = nn.Sequential(block(128 + 96, 112, 1), block(112, 112, 3))
@@ -41,11 +45,6 @@ class CrownNetwork(nn.Module):
         for head, bias in ((self.score, math.log(0.03)), (self.shape, 0), (self.pixels, -1)):
             nn.init.normal_(head.weight, std=0.01)
             nn.init.constant_(head.bias, bias)
-
-    def train(self, mode: bool = True) -> "CrownNetwork":
-        super().train(mode)
-        self.stem.eval()
-        return self
 
     def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
         by_8 = self.to_8(self.stem(normalised(image)))

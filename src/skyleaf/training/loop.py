@@ -17,6 +17,7 @@ from torch import nn
 from skyleaf.errors import SkyleafError
 from skyleaf.progress import progress_bar
 from skyleaf.training.muon import Muon
+from skyleaf.training.precision import mixed_precision
 
 _CURVE_POINTS = 12
 _CHECKPOINT_S = 20
@@ -126,16 +127,11 @@ class _State:
         ]
         self.optimiser = _OPTIMISERS[schedule.optimiser](groups)
         self.device = self.trained[0].device.type
-        self.bfloat16 = (
-            torch.cuda.is_bf16_supported(including_emulation=False)
-            if self.device == "cuda"
-            else torch.cpu.get_capabilities().get("avx512_bf16", False)
-        )
 
     def step(self, batch_loss: Callable[[int], torch.Tensor]) -> float:
         for group in self.optimiser.param_groups:
             group["lr"] = self.schedule.learning_rate * self.schedule.decay(self.history.done)
-        with torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16):
+        with mixed_precision(self.device):
             loss = batch_loss(self.history.steps)
         self.optimiser.zero_grad()
         loss.backward()

@@ -4,6 +4,8 @@ import math
 
 import torch
 
+from skyleaf.training.precision import mixed_precision
+
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.9
 _ADAM_RMS = 0.2  # Steps are scaled to the usual size of Adam's, so that one learning rate serves both.
@@ -26,7 +28,8 @@ class Muon(torch.optim.AdamW):
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
         state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-        direction = _orthogonal(weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(1))
+        with mixed_precision(weight.device.type):
+            direction = _orthogonal(weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(1).contiguous())
         size = rate * _ADAM_RMS * math.sqrt(max(direction.shape))
         weight.mul_(1 - rate * decay).sub_(direction.reshape(weight.shape), alpha=size)
 

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from skyleaf.errors import SkyleafError
+from skyleaf.training.depthwise import speed_up_depthwise
 
 _MEAN, _SD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
@@ -24,7 +25,7 @@ def encoder(name: str, *, pretrained: bool = True, folder: Path | None = None, *
     if folder is not None:
         options["pretrained_cfg_overlay"] = {"file": str(folder / "model.safetensors")}
     try:
-        return timm.create_model(name, pretrained=pretrained, **options)
+        return speed_up_depthwise(timm.create_model(name, pretrained=pretrained, **options))
     except Exception as error:  # The hub's client and the weight loaders share no narrower base class.
         raise SkyleafError(
             f"{folder or name}: the pretrained weights could not be loaded ({str(error)[:200]}); "

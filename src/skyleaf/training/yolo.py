@@ -10,7 +10,8 @@ os.environ["YOLO_AUTOINSTALL"] = os.environ["YOLO_VERBOSE"] = "false"
 import cv2
 import numpy as np
 import torch
-from timm.layers import CbamModule, EcaModule
+from timm.layers.cbam import CbamModule
+from timm.layers.eca import EcaModule
 from torch import nn
 from ultralytics.cfg import get_cfg
 from ultralytics.nn.modules import C2f

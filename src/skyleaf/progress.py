@@ -1,19 +1,24 @@
 """Progress bars, shown only on request."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from tqdm import tqdm
+
+_LAYOUT = "{l_bar}{bar:30}| {remaining} left{postfix}"
 
 
 @contextmanager
 def progress_bar(label: str, total: float, show: bool) -> Iterator[Callable[..., None]]:
     """Yield `update(done, note="")`, which draws a bar on standard error if `show`."""
-    if not show:
-        yield lambda done, note="": None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
+    pause_s = 0.25 if show and sys.stderr.isatty() else 10  # A log file keeps every redrawing.
+    with tqdm(
+        desc=label, total=total, disable=not show, bar_format=_LAYOUT, mininterval=pause_s, miniters=0
+    ) as bar:
 
-    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-        task = bar.add_task(label, total=total, note="")
-        yield lambda done, note="": bar.update(task, completed=done, note=note)
+        def update(done: float, note: str = "") -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(min(done, total) - bar.n)
+
+        yield update

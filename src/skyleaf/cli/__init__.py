@@ -1,5 +1,6 @@
 """The command line: parse, call one public function, print."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -32,7 +33,10 @@ def _root(
 
 def main() -> None:
     """Run a command; a fault in its input or on the disk ends it with one line."""
+    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
     try:
         app()
     except (SkyleafError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).splitlines())}")
+    finally:
+        gc.freeze()  # Spares the collections that Python runs as it exits.

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import islice
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from skyleaf.errors import SkyleafError, needs_extra
 from skyleaf.inference.compute import Compute
 from skyleaf.inference.model import Model
 from skyleaf.inference.runtime import Network, default_streams
 from skyleaf.inference.tiling import Tile
-from skyleaf.sources.scene import Scene
+
+if TYPE_CHECKING:
+    from skyleaf.sources.scene import Scene
 
 _QUEUED_PER_THREAD = 4
 
@@ -25,7 +27,7 @@ class Task(Protocol):
     def model(self) -> Model: ...
 
     @property
-    def scenes(self) -> list[Scene]: ...
+    def scenes(self) -> list["Scene"]: ...
 
     @property
     def settings(self) -> object:

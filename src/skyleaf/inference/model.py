@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -13,8 +13,10 @@ from skyleaf.errors import SkyleafError
 from skyleaf.inference.runtime import Network, load_network
 from skyleaf.paths import PathLike
 from skyleaf.sources.bands import RGB, BandChoice
-from skyleaf.sources.raster import Raster
-from skyleaf.sources.scene import Scene
+
+if TYPE_CHECKING:
+    from skyleaf.sources.raster import Raster
+    from skyleaf.sources.scene import Scene
 
 CARD, WEIGHTS, TRAINABLE = "card.json", "model.onnx", "trainable.safetensors"
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -91,8 +93,10 @@ class Model:
         digest = hashlib.sha256(self.card.model_dump_json().encode() + self.weights).hexdigest()
         return {"name": self.name, "arch": self.card.arch, "digest": digest}
 
-    def scene(self, raster: Raster, bands: BandChoice = None) -> Scene:
+    def scene(self, raster: "Raster", bands: BandChoice = None) -> "Scene":
         """A raster as this model expects it."""
+        from skyleaf.sources.scene import Scene  # Late, so that the network can compile while GDAL loads.
+
         return Scene(raster, self.card.gsd_m, self.card.bands, bands, self.card.full_scale)
 
     def network(self, device: str = "cpu", streams: int = 1, threads: int | None = None) -> Network:

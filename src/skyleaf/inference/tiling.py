@@ -18,8 +18,13 @@ class Tile(NamedTuple):
 
 def cores(width: int, height: int, most_px: int) -> list[Window]:
     """As few cores of at most `most_px` as cover a raster, of even size and starting on the lattice."""
-    across, down = (_round_up(_divide_up(side, _divide_up(side, most_px))) for side in (width, height))
-    return list(cover(width, height, across, down))
+    return list(cover(width, height, _core_side(width, most_px), _core_side(height, most_px)))
+
+
+def common_side(length: int, tile_px: int, margin_px: int) -> int:
+    """The side that holds every window along a raster of this `length`."""
+    side = _core_side(length, tile_px - 2 * margin_px)
+    return side + 2 * (margin_px if side < length else min(margin_px, STEP_PX))
 
 
 def window_for(core: Window, margin_px: int, width: int, height: int) -> Window:
@@ -36,6 +41,10 @@ def window_round(bounds: Sequence[float], side_px: int | None = None) -> Window:
     side = side_px or max(wanted, 512)
     left, top = (STEP_PX * round((total - side) / 2 / STEP_PX) for total in (left + right, top + bottom))
     return Window(left, top, left + side, top + side)
+
+
+def _core_side(length: int, most_px: int) -> int:
+    return _round_up(_divide_up(length, _divide_up(length, most_px)))
 
 
 def _divide_up(length: int, parts: int) -> int:

@@ -15,7 +15,7 @@ from skyleaf.inference.found import Found, suppress
 from skyleaf.inference.model import Model
 from skyleaf.inference.rays import both_ways
 from skyleaf.inference.runtime import Network
-from skyleaf.inference.tiling import Tile, window_for, window_round
+from skyleaf.inference.tiling import Tile, common_side, window_for, window_round
 from skyleaf.sources.geometry import clipped
 from skyleaf.sources.grid import Ground, moved, reproject
 from skyleaf.sources.scene import Picture, Scene
@@ -83,12 +83,16 @@ class TreeTask:
         return self.site.to_metres(reproject(grid.to_map(geometry), grid.crs, self.site.crs))
 
     def __call__(self, tile: Tile, network: Network) -> bytes:
-        scene = self.scenes[tile.scene]
-        window = window_for(tile.core, self.model.card.margin_px, scene.grid.width, scene.grid.height)
+        scene, card = self.scenes[tile.scene], self.model.card
+        window = window_for(tile.core, card.margin_px, scene.grid.width, scene.grid.height)
         picture = scene.read(window)
         if not picture.valid[tile.core.within(window)].any():
             return b""
-        found = _near(self._find(picture, window, network), tile.core)
+        # OpenVINO takes as long to prepare for a new size of image as to run it.
+        size = [
+            common_side(side, card.tile_px, card.margin_px) for side in (scene.grid.height, scene.grid.width)
+        ]
+        found = _near(self._find(_padded(picture.image, *size), window, network), tile.core)
         data = _data_outline(picture, window, scene)
         if len(cut := np.flatnonzero(_is_cut(found.shapes, window, scene))):
             for row in cut:
@@ -102,13 +106,10 @@ class TreeTask:
         thumbnail = self._thumbnail(picture.rgb[tile.core.within(window)])
         return TileTrees(found, at_edge[kept], depth[kept], ground, thumbnail).to_bytes()
 
-    def _find(self, picture: Picture, window: Window, network: Network) -> Found:
+    def _find(self, image: np.ndarray, window: Window, network: Network) -> Found:
         """What the network finds in a window, in the scene's pixels."""
-        card, image = self.model.card, picture.image
-        if card.fixed_size:
-            image = np.pad(
-                image, [(0, card.tile_px - window.height), (0, card.tile_px - window.width), (0, 0)]
-            )
+        card = self.model.card
+        image = _padded(image, card.tile_px, card.tile_px) if card.fixed_size else image
         outputs = both_ways(network, image) if card.decoder == "rays" else network(image)
         found = DECODERS[card.decoder](outputs, card, self.threshold)
         return Found(moved(found.shapes, Affine.translation(*window[:2])), found.scores, found.classes)
@@ -122,7 +123,7 @@ class TreeTask:
             window = window_round(crown.bounds, card.tile_px if card.fixed_size else None)
             picture = scene.read(window)
             seen.append(_data_outline(picture, window, scene))
-            shapes = self._find(picture, window, network).shapes
+            shapes = self._find(picture.image, window, network).shapes
             shared = shapely.area(shapely.intersection(shapes, crown))
             if shared.max(initial=0) < crown.area / 2:
                 break
@@ -134,6 +135,10 @@ class TreeTask:
     def _thumbnail(self, image: np.ndarray) -> np.ndarray:
         size = np.ceil(np.multiply(image.shape[1::-1], min(1, self.model.card.gsd_m / self.thumbnail_m)))
         return cv2.resize(image, size.astype(int), interpolation=cv2.INTER_AREA)
+
+
+def _padded(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    return np.pad(image, [(0, max(0, height - len(image))), (0, max(0, width - image.shape[1])), (0, 0)])
 
 
 def _data_outline(picture: Picture, window: Window, scene: Scene) -> shapely.Geometry:

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from affine import Affine
-from PIL import Image
 
 from skyleaf.errors import SkyleafError
-from skyleaf.sources import bands, collar
+from skyleaf.sources import bands, collar, resample
 from skyleaf.sources.grid import Grid
 from skyleaf.sources.raster import Pixels, Raster
 from skyleaf.sources.windows import Window, cover
@@ -19,7 +18,6 @@ MAX_UPSAMPLING = 3
 _SAME_SIZE = 0.01  # Pixels this close to the wanted size are used as they are.
 _FULL_SCALES = (1, 255, 4_095, 65_535)
 _DIM = 0.35
-_LANCZOS_REACH = 3
 _READ_SIDE_PX = 4_096
 
 
@@ -112,12 +110,12 @@ class Scene:
             planes = list(stored)
         else:
             box = np.multiply(window, self._steps * 2)
-            source = Window(*map(int, box)).grown(math.ceil(_LANCZOS_REACH * max(1, *self._steps)) + 1)
+            source = Window(*map(int, box)).grown(resample.reach_px(max(self._steps)) + 1)
             source = source.clipped(self._source.width, self._source.height)
-            box = np.minimum(box - source[:2] * 2, (source.width, source.height) * 2)
+            place = box[:2] - source[:2], np.array(self._steps), (window.width, window.height)
             stored, valid = self._read_source(source)
-            planes = [_resize(plane, window, box, Image.Resampling.LANCZOS) for plane in stored]
-            valid = _resize(valid.view(np.uint8), window, box, Image.Resampling.NEAREST) > 0
+            planes = [resample.resampled(plane, *place) for plane in stored]
+            valid = resample.nearest(valid, *place)
         return ([plane[::-1] for plane in planes], valid[::-1]) if self._south_up else (planes, valid)
 
     def _read_source(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
@@ -154,11 +152,6 @@ def _rounded(size_m: float) -> float:
     """A pixel size without its projection's slight error, so that the same pixels are resampled alike."""
     nominal = float(f"{size_m:.2g}")
     return nominal if math.isclose(size_m, nominal, rel_tol=0.004) else size_m
-
-
-def _resize(plane: np.ndarray, window: Window, box: np.ndarray, method: Image.Resampling) -> np.ndarray:
-    size = (window.width, window.height)
-    return np.asarray(Image.fromarray(plane).resize(size, method, tuple(box), reducing_gap=3))
 
 
 def _check_pixel_size(raster: Raster, gsd_m: float) -> None:

@@ -96,7 +96,7 @@ def trees(
     equation for the `tree_group`, angiosperm or gymnosperm.
     """
     model = Model.load(model, "crowns")
-    warm_up(model, compute)  # The network compiles while the table libraries load.
+    warm_up(model, compute)  # The network compiles while the map and table libraries load.
     from skyleaf.workflows.biomass import Biomass, crown_model_name
     from skyleaf.workflows.survey import Site, survey, with_columns
 

@@ -23,8 +23,9 @@ from skyleaf.inference.blobs import LEAST_SCORE
 from skyleaf.inference.model import Card, Model
 from skyleaf.inference.survey import find_trees
 from skyleaf.report.result import plain
+from skyleaf.scoring.compared import Compared
 from skyleaf.scoring.matching import CENTRE
-from skyleaf.scoring.objects import Compared, count
+from skyleaf.scoring.objects import count
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.labels import read_dataset
 from skyleaf.sources.raster import Raster

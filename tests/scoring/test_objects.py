@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyleaf.scoring import objects
+from skyleaf.scoring.compared import Compared
+from skyleaf.scoring.curves import best_threshold
 from skyleaf.scoring.matching import BOX, CENTRE, OUTLINE, Rule, match
-from skyleaf.scoring.objects import Compared
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.raster import Raster
 from tests.labelled import photo
@@ -108,11 +109,11 @@ def test_a_bias_in_area_counts_against_r2():
 
 
 def test_best_threshold():
-    assert objects.best_threshold([compared(squares(0, 10), squares(0, 10, 50), [0.9, 0.8, 0.2])]) == 0.5
+    assert best_threshold([compared(squares(0, 10), squares(0, 10, 50), [0.9, 0.8, 0.2])]) == 0.5
     late_hit = compared(squares(0, 10), squares(0, 50, 60, 70, 10), [0.9, 0.7, 0.6, 0.5, 0.4])
-    assert objects.best_threshold([late_hit]) == pytest.approx(0.8)
-    assert objects.best_threshold([late_hit], beta=2) <= 0.4
-    assert objects.best_threshold([compared(squares(0), [])], default=0.3) == 0.3
+    assert best_threshold([late_hit]) == pytest.approx(0.8)
+    assert best_threshold([late_hit], beta=2) <= 0.4
+    assert best_threshold([compared(squares(0), [])], default=0.3) == 0.3
 
 
 def test_worst_errors():

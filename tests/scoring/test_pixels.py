@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from skyleaf.scoring.chips import chip_confusion
-from skyleaf.scoring.objects import Compared
+from skyleaf.scoring.compared import Compared
 from skyleaf.scoring.pixels import UNKNOWN, Confusion, paint
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from skyleaf.inference.tally_task import TileTally
 from skyleaf.report.class_map import legend, palette, tinted
 from skyleaf.report.page import Page, new_figure
-from skyleaf.scoring import objects
+from skyleaf.scoring.compared import Compared
+from skyleaf.scoring.curves import curve
 from skyleaf.scoring.matching import CENTRE
 from skyleaf.scoring.pixels import UNKNOWN
 
@@ -58,7 +59,7 @@ def add_worst_spots(
         page.image(np.hstack([spot.image, *layers]).repeat(2, axis=0).repeat(2, axis=1), Path(name).name)
 
 
-def add_health_scores(page: Page, summary: dict[str, Any], images: Sequence[objects.Compared]) -> None:
+def add_health_scores(page: Page, summary: dict[str, Any], images: Sequence[Compared]) -> None:
     trees, chips = summary["trees"], summary["chips"]
     page.heading(f"Scores at a threshold of {summary['threshold']:g}")
     recalls = {f"recall, {name}": recall for name, recall in trees["recall_by_label"].items()}
@@ -74,10 +75,10 @@ def add_health_scores(page: Page, summary: dict[str, Any], images: Sequence[obje
         "A find is right when its centre lies in a label, whatever their classes. Trees have no true "
         "negatives. Most chips are empty, so overall accuracy is high for any model: read kappa."
     )
-    figure, curve = new_figure(6, 3.2), objects.curve(images, CENTRE)
+    figure, points = new_figure(6, 3.2), curve(images, CENTRE)
     axes = figure.subplots()
-    axes.plot(curve.thresholds, curve.precision, label="user's accuracy")
-    axes.plot(curve.thresholds, curve.recall, label="producer's accuracy")
+    axes.plot(points.thresholds, points.precision, label="user's accuracy")
+    axes.plot(points.thresholds, points.recall, label="producer's accuracy")
     axes.axvline(summary["threshold"], color="grey", linestyle=":")
     axes.set(xlabel="Threshold", ylim=(0, 1.02))
     axes.legend()

@@ -10,6 +10,8 @@ import shapely
 from skyleaf.report import pictures
 from skyleaf.report.page import Page, new_figure
 from skyleaf.scoring import objects
+from skyleaf.scoring.compared import Compared
+from skyleaf.scoring.curves import curve
 from skyleaf.scoring.matching import Rule
 from skyleaf.sources.scene import Scene
 
@@ -35,7 +37,7 @@ _KEY = "Labels are in cyan, and the model's crowns in yellow."
 def add_crown_scores(
     page: Page,
     summary: dict[str, Any],
-    images: Sequence[objects.Compared],
+    images: Sequence[Compared],
     scenes: Sequence[Scene],
     areas: Sequence[shapely.Geometry],
     rule: Rule,
@@ -56,7 +58,7 @@ def add_crown_scores(
 
 def add_errors(
     page: Page,
-    images: Sequence[objects.Compared],
+    images: Sequence[Compared],
     scenes: Sequence[Scene],
     areas: Sequence[shapely.Geometry],
     rule: Rule,
@@ -87,12 +89,12 @@ def add_errors(
         page.heading(title).text(_KEY if crops else "None.").gallery(crops)
 
 
-def _figure(images: Sequence[objects.Compared], threshold: float, rule: Rule) -> Any:
+def _figure(images: Sequence[Compared], threshold: float, rule: Rule) -> Any:
     figure = new_figure(8, 3.4)
     left, right = figure.subplots(1, 2)
-    curve = objects.curve(images, rule)
-    left.plot(curve.thresholds, curve.precision, label="precision")
-    left.plot(curve.thresholds, curve.recall, label="recall")
+    points = curve(images, rule)
+    left.plot(points.thresholds, points.precision, label="precision")
+    left.plot(points.thresholds, points.recall, label="recall")
     left.axvline(threshold, color="grey", linestyle=":")
     left.set(xlabel="Threshold", ylim=(0, 1.02))
     left.legend()

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from skyleaf.scoring.compared import Compared
 from skyleaf.scoring.matching import CENTRE, UNMATCHED, centres
-from skyleaf.scoring.objects import Compared
 from skyleaf.scoring.pixels import Confusion
 
 CHIP_M = 10.24  # The pine wilt paper's 128 pixels of 8 cm.

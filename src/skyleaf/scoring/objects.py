@@ -8,12 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from skyleaf.scoring.compared import Compared as Compared
-from skyleaf.scoring.compared import classes as classes
-from skyleaf.scoring.compared import of_class
-from skyleaf.scoring.curves import average_precision, mean_average_precision
-from skyleaf.scoring.curves import best_threshold as best_threshold
-from skyleaf.scoring.curves import curve as curve
+from skyleaf.scoring.compared import Compared, classes, of_class
+from skyleaf.scoring.curves import average_precision, curve, mean_average_precision
 from skyleaf.scoring.matching import BOX, OUTLINE, UNMATCHED, Rule
 from skyleaf.scoring.ratios import known_mean, r2, share
 

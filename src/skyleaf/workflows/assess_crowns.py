@@ -12,6 +12,8 @@ from skyleaf.inference.survey import find_trees
 from skyleaf.report.crown_scores import add_crown_scores
 from skyleaf.report.page import Page
 from skyleaf.scoring import objects
+from skyleaf.scoring.compared import Compared
+from skyleaf.scoring.curves import best_threshold
 from skyleaf.scoring.matching import BOX, OUTLINE, Rule
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.scene import Scene
@@ -23,7 +25,7 @@ _LEAST_SCORE = 0.08  # The precision-recall curve is followed down to here.
 class CrownAssessment:
     samples: list[Sample]
     scenes: list[Scene]
-    images: list[objects.Compared]
+    images: list[Compared]
     rule: Rule
     threshold: float
 
@@ -59,13 +61,13 @@ def assess_crowns(model: Model, samples: list[Sample], threshold: float | None) 
     floor = min(_LEAST_SCORE, threshold or 1)
     images = [compare(model, scene, sample, floor) for scene, sample in zip(scenes, samples, strict=True)]
     rule = OUTLINE if all(image.has_outlines for image in images if len(image.truth)) else BOX
-    threshold = threshold or round(max(floor, objects.best_threshold(images, rule, default=0.3)), 3)
+    threshold = threshold or round(max(floor, best_threshold(images, rule, default=0.3)), 3)
     return CrownAssessment(samples, scenes, images, rule, threshold)
 
 
-def compare(model: Model, scene: Scene, sample: Sample, threshold: float) -> objects.Compared:
+def compare(model: Model, scene: Scene, sample: Sample, threshold: float) -> Compared:
     """What a model finds on a sample's labelled ground, beside its labels."""
     found = find_trees(model, scene, threshold, sample.area)
     sample.raster.close()
     labels = np.array(model.card.classes)[found.classes]
-    return objects.Compared.on(sample, scene.grid.ground.from_metres(found.shapes), labels, found.scores)
+    return Compared.on(sample, scene.grid.ground.from_metres(found.shapes), labels, found.scores)

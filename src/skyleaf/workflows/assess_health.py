@@ -14,6 +14,8 @@ from skyleaf.report import class_scores, crown_scores
 from skyleaf.report.page import Page
 from skyleaf.scoring import objects
 from skyleaf.scoring.chips import CHIP_M, chip_confusion
+from skyleaf.scoring.compared import Compared, classes
+from skyleaf.scoring.curves import best_threshold
 from skyleaf.scoring.matching import CENTRE
 from skyleaf.sources.dataset import Sample
 from skyleaf.sources.scene import Scene
@@ -28,7 +30,7 @@ _SPLIT_MUST_GAIN = 0.005
 class HealthAssessment:
     samples: list[Sample]
     scenes: list[Scene]
-    images: list[objects.Compared]
+    images: list[Compared]
     threshold: float
     split: bool
     pixels: ClassAssessment
@@ -94,11 +96,11 @@ def assess_health(model: Model, samples: list[Sample], threshold: float | None) 
     return max(options, key=lambda option: option.merit - _SPLIT_MUST_GAIN * option.split)
 
 
-def recall_threshold(images: list[objects.Compared]) -> float:
-    return round(max(LEAST_SCORE, objects.best_threshold(images, CENTRE, RECALL_WEIGHT, default=0.3)), 3)
+def recall_threshold(images: list[Compared]) -> float:
+    return round(max(LEAST_SCORE, best_threshold(images, CENTRE, RECALL_WEIGHT, default=0.3)), 3)
 
 
-def tree_figures(images: list[objects.Compared], threshold: float, area_m2: float) -> dict[str, Any]:
+def tree_figures(images: list[Compared], threshold: float, area_m2: float) -> dict[str, Any]:
     """Counts and scores whatever the class; `recall_by_label` is of finding each class's trees at all."""
     counts = objects.count(images, CENTRE, threshold)
     labels = np.concatenate([image.truth_labels for image in images])
@@ -112,10 +114,10 @@ def tree_figures(images: list[objects.Compared], threshold: float, area_m2: floa
         "misses": counts.labelled - counts.matched,
         "labelled_ha": area_m2 / M2_PER_HA,
         "false_per_ha": (counts.found - counts.matched) / (area_m2 or np.nan) * M2_PER_HA,
-        "recall_by_label": {name: float(hit[labels == name].mean()) for name in objects.classes(images)},
+        "recall_by_label": {name: float(hit[labels == name].mean()) for name in classes(images)},
     }
 
 
-def _f2(images: list[objects.Compared], threshold: float) -> float:
+def _f2(images: list[Compared], threshold: float) -> float:
     labelled, found, matched = objects.count(images, CENTRE, threshold)
     return (1 + RECALL_WEIGHT**2) * matched / max(1, RECALL_WEIGHT**2 * labelled + found)

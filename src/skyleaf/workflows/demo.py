@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from skyleaf.report.page import Page
 from skyleaf.scoring import objects
+from skyleaf.scoring.compared import Compared
 from skyleaf.sources.labels import read_dataset
 from skyleaf.sources.sample import fetch
 from skyleaf.workflows.trees import Trees, trees
@@ -41,5 +42,5 @@ def demo(*, progress: bool = False) -> Demo:
     result = trees(folder / _RASTER, progress=progress)
     sample = read_dataset(folder / _RASTER, labels=folder / _LABELS).samples[0]
     found = result.trees
-    counts = objects.count([objects.Compared.on(sample, found.geometry, found["label"], found["score"])])
+    counts = objects.count([Compared.on(sample, found.geometry, found["label"], found["score"])])
     return Demo(result.summary | {"against_labels": counts.figures()}, result.surveyed)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,13 +30,17 @@ def scores(site: str, name: str, model: str | skyleaf.Model, minutes: float = 0)
     }
 
 
-def rows(sites: list[str], archs: list[str], minutes: float) -> Iterator[dict[str, object]]:
+def rows(
+    sites: list[str], archs: list[str], training: skyleaf.Training, start: str | None, keep: Path | None
+) -> Iterator[dict[str, object]]:
     for site in sites:
         yield scores(site, "as shipped", "crowns")
-        for arch in archs if minutes else ():
-            start, data = time.monotonic(), data_folder() / "crowns" / site / "train"
-            trained = skyleaf.train_crowns(data, skyleaf.Training(minutes), gsd_m=SITES[site], arch=arch)
-            yield scores(site, arch, trained.model, (time.monotonic() - start) / 60)
+        for arch in archs:
+            began, data = time.monotonic(), data_folder() / "crowns" / site / "train"
+            trained = skyleaf.train_crowns(data, training, gsd_m=SITES[site], arch=arch, start=start)
+            yield scores(site, arch, trained.model, (time.monotonic() - began) / 60)
+            if keep:
+                trained.save(keep / f"{site}-{arch}")
 
 
 def main(
@@ -44,8 +49,12 @@ def main(
         list[str] | None, typer.Option(help="Repeat it to compare networks at one budget.")
     ] = None,
     minutes: float = 5,
+    steps: Annotated[int | None, typer.Option(help="A budget in place of --minutes.")] = None,
+    start: Annotated[str | None, typer.Option(help="As for 'skyleaf train crowns'.")] = None,
+    keep: Annotated[Path | None, typer.Option(help="A folder for the trained models.")] = None,
 ) -> None:
-    print_table(rows(site or list(SITES), arch or [DEFAULT_ARCH], minutes))
+    training = skyleaf.Training(minutes, steps=steps)
+    print_table(rows(site or list(SITES), arch or [DEFAULT_ARCH], training, start, keep))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """The peers of `skyleaf trees`, each as a whole process: python -m benchmarks.peers NAME MOSAIC FOLDER.
 
-Their networks are untrained, so they find nothing, which is their fastest case.
+Their networks are untrained, so they find nothing, which is their fastest case; unless FOLDER/model holds
+a Skyleaf yolov8s-seg model, whose weights and threshold SAHI then takes.
 """
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -16,12 +18,15 @@ def prepare(_: str, folder: str) -> None:
     from skyleaf.quiet import block_telemetry
 
     block_telemetry()
+    from safetensors.torch import load_file
     from ultralytics import YOLO
     from ultralytics.nn.tasks import SegmentationModel
 
     yolo = YOLO("yolov8s-seg.yaml")
     yolo.model = SegmentationModel("yolov8s-seg.yaml", nc=1)
     yolo.model.task = "segment"
+    if (trained := Path(folder, "model/trainable.safetensors")).exists():
+        yolo.model.load_state_dict({k.removeprefix("net."): v for k, v in load_file(trained).items()})
     yolo.save(Path(folder, "yolo.pt"))
     YOLO(Path(folder, "yolo.pt")).export(format="openvino", imgsz=640)
 
@@ -36,19 +41,22 @@ def sahi(mosaic: str, weights: Path) -> None:
 
     from skyleaf.inference.runtime import cores
 
+    card = weights.parent / "model/card.json"
+    threshold = json.loads(card.read_text())["threshold"] if card.exists() else 0.3
     model = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=str(weights), device="cpu", confidence_threshold=0.3
+        "ultralytics", model_path=str(weights), device="cpu", confidence_threshold=threshold
     )
-    model.model.add_callback(
-        "on_predict_start", lambda _: torch.set_num_threads(cores())
-    )  # It keeps one core idle.
+    # Ultralytics would keep one core idle.
+    model.model.add_callback("on_predict_start", lambda _: torch.set_num_threads(cores()))
     slices = {
         "slice_height": 640,
         "slice_width": 640,
         "overlap_height_ratio": 0.2,
         "overlap_width_ratio": 0.2,
     }
-    get_sliced_prediction(mosaic, model, perform_standard_pred=False, verbose=0, **slices)
+    result = get_sliced_prediction(mosaic, model, perform_standard_pred=False, verbose=0, **slices)
+    finds = [[*map(float, find.bbox.to_xyxy()), find.score.value] for find in result.object_prediction_list]
+    (weights.parent / "finds.json").write_text(json.dumps(finds))
 
 
 def deepforest(mosaic: str, _: str) -> None:

@@ -44,7 +44,9 @@ def one_class(sample: Sample) -> Sample:
     """Every label as a tree. Thickets marked `unsure` are unlabelled ground, but for the trees in them."""
     unsure = sample.labels["label"] == "unsure"
     trees = sample.labels[~unsure].assign(label="tree")
-    area = sample.area - (sample.labels[unsure].union_all() - trees.union_all()) if unsure.any() else sample.area
+    area = (
+        sample.area - (sample.labels[unsure].union_all() - trees.union_all()) if unsure.any() else sample.area
+    )
     return replace(sample, labels=trees, area=area)
 
 
@@ -75,7 +77,7 @@ def stage(samples: list[Sample], start: str | Path, steps: int, out: Path) -> sk
     return skyleaf.Model.load(out)
 
 
-def main(work: Path, first_steps: int = 2_400, second_steps: int = 4_400) -> None:
+def main(work: Path, first_steps: int = 9_000, second_steps: int = 22_000) -> None:
     boxed = open_samples(work)
     samples = [outlined(sample, work / "outlines") for sample in boxed]
     unseen = {subset for subsets in LEFT_OUT.values() for subset in subsets}

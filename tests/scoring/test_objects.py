@@ -116,6 +116,13 @@ def test_best_threshold():
     assert best_threshold([compared(squares(0), [])], default=0.3) == 0.3
 
 
+def test_of_thresholds_about_as_good_the_one_that_counts_right_is_kept():
+    """Two of four trees found give F1 0.67; three, among five finds, the same."""
+    image = compared(squares(0, 10, 20, 30), squares(0, 10, 50, 60, 20), [0.9, 0.8, 0.5, 0.5, 0.4])
+    assert best_threshold([image]) == pytest.approx(0.65)
+    assert best_threshold([image], count_cost=0.15) < 0.4
+
+
 def test_worst_errors():
     truth = [*squares(0, 10), *squares(20, side=8)]
     false, missed = objects.worst_errors([compared(truth, squares(0, 50, 60, 70), [0.9, 0.6, 0.8, 0.1])], 0.5)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -11,12 +13,13 @@ from skyleaf.inference.model import Card
 from skyleaf.sources.labels import read_dataset
 from skyleaf.training import loop
 from skyleaf.training.attention import EMA
-from skyleaf.training.augment import ANY_SITE
-from skyleaf.training.crown_loss import crown_loss, pixel_targets, ray_lengths, targets
+from skyleaf.training.augment import ANY_SITE, retone, tones
+from skyleaf.training.crown_loss import crown_loss, disagreement, pixel_targets, ray_lengths, targets
 from skyleaf.training.crown_paste import Paster
 from skyleaf.training.crown_views import View, Views, to_rings
 from skyleaf.training.split import split
 from skyleaf.training.tiles import load_tiles
+from skyleaf.workflows.assess_crowns import true_to_size
 from skyleaf.workflows.training_run import suitable_gsd_m
 from tests.scenes import LEAF, crown_layer, orchard
 from tests.support import write_raster
@@ -87,7 +90,7 @@ def test_unlabelled_ground_is_not_taught(tmp_path):
 
 @pytest.mark.parametrize("pasted", [False, True])
 def test_views_keep_their_outlines_on_their_crowns(pasted, tmp_path):
-    views = Views(load_tiles(samples_of(*labelled(tmp_path)), CARD), ANY_SITE)
+    views = Views(load_tiles(samples_of(*labelled(tmp_path)), CARD), replace(ANY_SITE, borrowed=0))
     rng, greenness = np.random.default_rng(0), []
     for _ in range(8):
         view = (Paster(views) if pasted else views).draw(rng, 288)
@@ -151,7 +154,7 @@ def test_a_stopped_loop_goes_on_to_the_same_weights(monkeypatch, tmp_path):
 def test_boxes_of_two_classes_train_a_model_that_tells_them_apart(tmp_path):
     options = {"colours": (LEAF, (130, 70, 60)), "names": ("banana", "cacao")}
     raster, labels = labelled(tmp_path, boxes=True, **options)
-    trained = skyleaf.train_crowns(raster, skyleaf.Training(steps=30), labels=labels)
+    trained = skyleaf.train_crowns(raster, skyleaf.Training(steps=80), labels=labels)
     out = trained.save(tmp_path / "model")
     assert str(tmp_path) not in (out / "card.json").read_text()
     raster, labels = labelled(tmp_path, "b", seed=1, **options)
@@ -161,6 +164,30 @@ def test_boxes_of_two_classes_train_a_model_that_tells_them_apart(tmp_path):
     assert "Surest false finds" in (scores.save(tmp_path / "scores") / "report.html").read_text(
         encoding="utf-8"
     )
+
+
+@pytest.mark.parametrize("scale", [0.85, 1.15])
+def test_outlines_are_scaled_to_the_area_of_the_labels(scale, tmp_path):
+    samples = samples_of(*labelled(tmp_path))
+    model = true_to_size(skyleaf.Model.load(None, "crowns").with_card(outline_scale=scale), samples)
+    found = skyleaf.trees(samples[0].raster.path, model=model).summary["crown_area_m2"]
+    assert found == pytest.approx(samples[0].labels.area.sum(), rel=0.07)
+
+
+def test_tones_move_to_those_of_another_image():
+    rng, valid = np.random.default_rng(0), np.ones((200, 200), bool)
+    harsh, pale = (rng.integers(*levels, (200, 200, 3), np.uint8) for levels in ((1, 256), (120, 180)))
+    harsh[0, 0] = 0
+    changed = retone(harsh, tones(harsh, valid), tones(pale, valid))
+    assert np.percentile(changed, [10, 50, 90]) == pytest.approx([126, 150, 174], abs=2)
+    assert not changed[0, 0].any()
+
+
+def test_copies_that_score_alike_cost_nothing():
+    logits = torch.linspace(-4, 2, 400)
+    assert disagreement(logits, logits) == 0
+    noise = 0.2 * (-1) ** torch.arange(400)
+    assert disagreement(logits, logits - 0.2) > 1.5 * disagreement(logits, logits + noise) > 0
 
 
 def test_ema_has_the_papers_parameters_and_halves_its_input_when_blank():

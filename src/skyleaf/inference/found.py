@@ -27,22 +27,24 @@ class Found:
         return Found(self.shapes[rows], self.scores[rows], self.classes[rows])
 
 
-def same_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Indices of the pairs of (n, 4) boxes that overlap too much, or nest too far, to be two trees."""
+def same_pairs(first: np.ndarray, second: np.ndarray, leeway: float = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Indices of the pairs of (n, 4) boxes that overlap too much, or nest too far, to be two trees.
+
+    With a `leeway` under 1, that share of the usual overlap is already too much.
+    """
     i, j = shapely.STRtree(shapely.box(*second.T)).query(shapely.box(*first.T))
     a, b = first[i], second[j]
     shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).prod(axis=1)
     area_a, area_b = ((box[:, 2:] - box[:, :2]).prod(axis=1) for box in (a, b))
-    same = (shared > _SAME_IOU * (area_a + area_b - shared)) | (
-        shared > _SAME_INSIDE * np.minimum(area_a, area_b)
-    )
+    most = np.minimum(_SAME_IOU * (area_a + area_b - shared), _SAME_INSIDE * np.minimum(area_a, area_b))
+    same = shared > leeway * most
     return i[same], j[same]
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def suppress(boxes: np.ndarray, scores: np.ndarray, leeway: float = 1) -> np.ndarray:
     """The indices of the boxes that no surer one repeats, surest first."""
     order = np.argsort(-scores, kind="stable")
-    surer, other = same_pairs(boxes[order], boxes[order])
+    surer, other = same_pairs(boxes[order], boxes[order], leeway)
     kept = [True] * len(order)
     for i, j in zip(surer[surer < other].tolist(), other[surer < other].tolist(), strict=True):
         if kept[i]:

@@ -31,7 +31,8 @@ class Card(BaseModel):
     `bands` are colours, or band numbers as text. `full_scale` is the stored value that the network sees
     as 255; if None, it is read off each raster. `tile_px` is the largest window that the network is
     given, `margin_px` of it on each side being context; with `fixed_size`, it takes no other size. Pixels
-    (0 to 255) are divided by `input_divisor` on the way in. `options` belong to the decoder or the network.
+    (0 to 255) are divided by `input_divisor` on the way in. Crowns of the `rays` decoder are enlarged by
+    `outline_scale`. `options` belong to the decoder or the network.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -49,6 +50,7 @@ class Card(BaseModel):
     margin_px: int = Field(default=96, ge=0, le=128, multiple_of=32)
     fixed_size: bool = False
     input_divisor: float = Field(default=1, gt=0)
+    outline_scale: float = Field(default=1, ge=0.5, le=2)
     options: dict[str, Any] = {}
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}

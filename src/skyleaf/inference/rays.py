@@ -18,9 +18,10 @@ LOG_RADIUS_RANGE = (-3.0, 3.5)
 _ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]).T
-_DOUBT = 0.2  # The SD of a radius, in mean radii.
+_DOUBT = 0.25  # The SD of a radius, in mean radii.
 _TRIALS = np.linspace(-2.5, 2.5, 17, dtype=np.float32)
 _SIZE_POWER = 0.3  # Scores grow with the radius: bushes and branches look like crowns, but are no trees.
+_LEEWAY = 0.75
 _AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
 
 
@@ -63,7 +64,7 @@ def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndar
     )
     where = [values.reshape(len(radii), -1).astype(np.float32) for values in (x, y)]
     edge = _sigmoid(cv2.remap(maps[1], *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
-    weights = np.exp(-(_TRIALS**2) / 2) * edge.reshape(trials.shape) ** 2 + 1e-12
+    weights = np.exp(-(_TRIALS**2) / 2) * edge.reshape(trials.shape) ** 4 + 1e-20
     return (weights * trials).sum(axis=2) / weights.sum(axis=2)
 
 
@@ -88,7 +89,7 @@ def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     centres, radii = (centres[peak] * weights).sum(axis=1), (radii[peak] * weights).sum(axis=1)
     points = outline_points(centres, radii)
     scores = votes[peak, 4].astype(float)
-    kept = suppress(np.hstack([points.min(axis=1), points.max(axis=1)]), scores)
+    kept = suppress(np.hstack([points.min(axis=1), points.max(axis=1)]), scores, _LEEWAY)
     classes = logits[:, rows[peak], columns[peak]].argmax(axis=0)
-    points = outline_points(centres[kept], snapped(centres[kept], radii[kept], maps))
+    points = outline_points(centres[kept], card.outline_scale * snapped(centres[kept], radii[kept], maps))
     return Found(shapely.polygons(points), scores[kept], classes[kept])

@@ -51,17 +51,23 @@ def mean_average_precision(images: Sequence[Compared], rule: Rule) -> float:
 
 
 def best_threshold(
-    images: Sequence[Compared], rule: Rule = BOX, beta: float = 1.0, default: float = 0.5
+    images: Sequence[Compared],
+    rule: Rule = BOX,
+    beta: float = 1.0,
+    default: float = 0.5,
+    count_cost: float = 0,
 ) -> float:
     """The least score to keep for the best F-beta (recall counts `beta` times as much as precision).
 
     It is the middle of the range that comes within 0.005 of the best, which carries over to new images
-    better than the peak does; or `default` if nothing matches.
+    better than the peak does; or `default` if nothing matches. `count_cost` times the count's relative
+    error is taken off first, so that of two thresholds about as good, the one that counts right is kept.
     """
     thresholds, precision, recall = curve(images, rule)
     if not recall.any():
         return default
     merit = (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-12)
+    merit -= count_cost * np.abs(recall / np.maximum(precision, 1e-12) - 1)
     peak, worse = merit.argmax(), np.flatnonzero(merit < merit.max() - _FLAT)
     first, end = worse[worse < peak].max(initial=-1) + 1, worse[worse > peak].min(initial=len(merit))
     lowest = thresholds[end] if end < len(merit) else thresholds[-1] / 2

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,30 +100,27 @@ class Scene:
             flip = Affine.translation(0, height) @ Affine.scale(1, -1)
             self.grid = replace(self.grid, transform=self.grid.transform @ flip)
 
-    def _resample(self, window: Window) -> tuple[Sequence[np.ndarray], np.ndarray]:
-        if self._south_up:
-            window = window._replace(
-                top=self.grid.height - window.bottom, bottom=self.grid.height - window.top
-            )
+    def _resample(self, window: Window) -> tuple[Iterable[np.ndarray], np.ndarray]:
         if self._steps == (1, 1):
-            stored, valid = self._read_source(window)
-            planes = list(stored)
-        else:
-            box = np.multiply(window, self._steps * 2)
-            source = Window(*map(int, box)).grown(resample.reach_px(max(self._steps)) + 1)
-            source = source.clipped(self._source.width, self._source.height)
-            place = box[:2] - source[:2], np.array(self._steps), (window.width, window.height)
-            stored, valid = self._read_source(source)
-            planes = [resample.resampled(plane, *place) for plane in stored]
-            valid = resample.nearest(valid, *place)
-        return ([plane[::-1] for plane in planes], valid[::-1]) if self._south_up else (planes, valid)
+            return self._read_source(window)
+        box = np.multiply(window, self._steps * 2)
+        source = Window(*map(int, box)).grown(resample.reach_px(max(self._steps)) + 1)
+        source = source.clipped(self._source.width, self._source.height)
+        place = box[:2] - source[:2], np.array(self._steps), (window.width, window.height)
+        planes, valid = self._read_source(source)
+        return [resample.resampled(plane, *place) for plane in planes], resample.nearest(valid, *place)
 
     def _read_source(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Stored pixels, north up."""
+        width, height = self._source.width, self._source.height
+        if self._south_up:
+            window = window._replace(top=height - window.bottom, bottom=height - window.top)
         pixels = self.raster.read(window, self.numbers, level=self._level)
         planes, valid = self._bytes(pixels), pixels.valid
         for found in self._collars:
-            valid &= ~found.mask(planes, window, self._source.width, self._source.height)
-        return (planes if valid.all() else planes * valid), valid
+            valid &= ~found.mask(planes, window, width, height)
+        planes = planes if valid.all() else planes * valid
+        return (planes[:, ::-1], valid[::-1]) if self._south_up else (planes, valid)
 
     def _bytes(self, pixels: Pixels) -> np.ndarray:
         if pixels.values.dtype == np.uint8 and self.full_scale == 255:

@@ -14,7 +14,7 @@ from skyleaf.training.crown_views import View
 
 _SPREAD, _LEAST_SPREAD_PX = 0.17, 3.5  # The SD of a crown's bell, as a share of its width.
 _LEAST_HEAT = 0.12
-_SHAPE_WEIGHT, _MAP_WEIGHT = 2.0, 3.0
+_SHAPE_WEIGHT, _MAP_WEIGHT, _AGREEMENT_WEIGHT = 2.0, 3.0, 20.0
 
 
 class Targets(NamedTuple):
@@ -76,6 +76,17 @@ def crown_loss(outputs: Sequence[torch.Tensor], views: list[View]) -> torch.Tens
     wanted = torch.from_numpy(np.stack([pixel_targets(view) for view in views])).to(maps)
     map_loss = binary_cross_entropy_with_logits(maps, wanted[:, :2], wanted[:, 2:].expand_as(maps))
     return _cell_loss((logits, shape), views) + _MAP_WEIGHT * map_loss
+
+
+def disagreement(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """The cost of giving two copies of a view different score logits, for the crowns that they show.
+
+    Besides each cell's own gap, the gap of the sums counts: it is what moves a survey's tree count.
+    """
+    first, second = first.float().sigmoid(), second.float().sigmoid()
+    crowns = (first.square() + second.square()).sum().detach().clamp(min=4)
+    drift = (first.square() - second.square()).sum() / crowns
+    return _AGREEMENT_WEIGHT * ((first - second).square().sum() / crowns + 2 * drift.square())
 
 
 def _cell_loss(outputs: Sequence[torch.Tensor], views: list[View]) -> torch.Tensor:

@@ -40,23 +40,23 @@ class Paster:
         return len(self._crowns)
 
     def draw(self, rng: np.random.Generator, side: int) -> View:
-        in_town = self._bare is not None and rng.random() < 0.55
+        in_town = self._bare is not None and rng.random() < 0.5
         if in_town:
             view = self.views.draw(rng, side, self._bare)
         else:
-            view = View(_ground(rng, side, _SOILS), np.ones((side, side), bool))
+            ground = _ground(rng, side, _GRASSES if rng.random() < 0.35 else _SOILS)
+            view = View(cv2.convertScaleAbs(ground, alpha=rng.uniform(0.65, 1)), np.ones((side, side), bool))
         for _ in range(rng.integers(3)):
             _add_lawn(view.image, rng)
         width = log_uniform(rng, 30, 115) if in_town else log_uniform(rng, 16, 95)
         in_rows = rng.random() < (0.15 if in_town else 0.6)
         centres, widths = (_rows if in_rows else _scatter)(rng, side, width)
-        crowns = [
-            self._cut(rng, crown_width, centre) for centre, crown_width in zip(centres, widths, strict=True)
-        ]
+        bushes = _bushes(rng, side) if in_town else []
+        crowns = [self._cut(rng, *place) for place in (*bushes, *zip(widths, centres, strict=True))]
         _add_shadows(view.image, [ring for _, _, ring, _ in crowns], rng)
-        tone = log_uniform(rng, 45, 145) * np.array([rng.uniform(0.82, 1.08), 1, rng.uniform(0.65, 1)])
+        tone = log_uniform(rng, 45, 145) * np.array([rng.uniform(0.82, 1.1), 1, rng.uniform(0.65, 1.1)])
         texture, sameness = rng.uniform(0.25, 1), rng.uniform(0.3, 1)
-        for image, corner, ring, label in crowns:
+        for number, (image, corner, ring, label) in enumerate(crowns):
             mean = np.array(cv2.mean(image)[:3])
             colour = (sameness * tone + (1 - sameness) * mean * tone[1] / max(mean[1], 1)) * rng.uniform(
                 0.85, 1.15
@@ -68,7 +68,10 @@ class Paster:
                 ring,
                 rng.uniform(0.8, 2),
             )
-            view.add(ring[None], np.array([label]), Window(0, 0, side, side))
+            if number >= len(bushes):
+                view.add(ring[None], np.array([label]), Window(0, 0, side, side))
+        if not in_town and rng.random() < 0.5:  # As aerial surveys show orchards.
+            view.image = cv2.GaussianBlur(view.image, (0, 0), rng.uniform(0.5, 2))
         return view
 
     def _cut(
@@ -104,6 +107,14 @@ def _scatter(rng: np.random.Generator, side: int, width: float) -> tuple[np.ndar
     apart = np.linalg.norm(centres[:, None] - centres, axis=2) > 0.42 * (widths[:, None] + widths)
     free = (apart | np.tri(count, dtype=bool).T).all(axis=1)
     return centres[free], widths[free]
+
+
+def _bushes(rng: np.random.Generator, side: int) -> list[tuple[float, np.ndarray]]:
+    """The widths and centres of garden shrubs and of a hedge, which are no trees."""
+    shrubs = [(rng.uniform(7, 17), rng.uniform(0, side, 2)) for _ in range(rng.integers(8))]
+    width, start, angle = rng.uniform(9, 18), rng.uniform(0, side, 2), rng.uniform(0, 2 * np.pi)
+    step = 0.55 * width * np.array([np.cos(angle), np.sin(angle)])
+    return shrubs + [(width, start + count * step) for count in range(rng.integers(-8, 14))]
 
 
 def _noise(rng: np.random.Generator, side: int, across: int, down: int) -> np.ndarray:

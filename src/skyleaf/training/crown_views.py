@@ -9,7 +9,17 @@ from affine import Affine
 
 from skyleaf.sources.grid import apply
 from skyleaf.sources.windows import Window
-from skyleaf.training.augment import Variety, degrade, log_uniform, random_turn, recolour, warp
+from skyleaf.training.augment import (
+    Variety,
+    degrade,
+    log_uniform,
+    random_turn,
+    recolour,
+    retone,
+    shade,
+    tones,
+    warp,
+)
 from skyleaf.training.tiles import Tile
 
 POINTS = 48
@@ -62,9 +72,11 @@ class Views:
         self.rings = [to_rings(tile.shapes) for tile in tiles]
         self.shares = np.array([tile.share for tile in tiles]) / sum(tile.share for tile in tiles)
         self._anchors = [np.argwhere((tile.known & tile.valid)[::4, ::4]).astype(np.int16) for tile in tiles]
+        self._tones = [tones(tile.image, tile.valid) for tile in tiles]
+        self._wooded = self.shares * [len(rings) > 0 for rings in self.rings]
 
     def draw(self, rng: np.random.Generator, side: int, shares: np.ndarray | None = None) -> View:
-        """A view in its original colours; `shares` overrides how often each tile is drawn."""
+        """A view whose colours are still to be changed; `shares` overrides how often each tile is drawn."""
         view = View(np.zeros((side, side, 3), np.uint8), np.ones((side, side), bool))
         pending = [Window(0, 0, side, side)]
         while pending:
@@ -75,11 +87,20 @@ class Views:
     def finish(self, view: View, rng: np.random.Generator) -> View:
         """Change a view's colours and sharpness; empty ground stays black."""
         shown = ~cv2.inRange(view.image, (0, 0, 0), (0, 0, 0))
-        image = degrade(
-            recolour(view.image, rng, self.variety.colour * rng.uniform(0.3, 1)), rng, self.variety.blur
-        )
-        view.image = cv2.copyTo(image, shown)
+        image = shade(view.image, rng) if rng.random() < self.variety.shaded else view.image
+        image = recolour(image, rng, self.variety.colour * rng.uniform(0.3, 1))
+        view.image = cv2.copyTo(degrade(image, rng, self.variety.blur), shown)
         return view
+
+    def _retoned(self, image: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
+        """Part of a wooded tile, at times moved towards the tones of another."""
+        if not (self._wooded[index] and rng.random() < self.variety.borrowed):
+            return image
+        own, other = (
+            self._tones[index],
+            self._tones[rng.choice(len(self.tiles), p=self._wooded / self._wooded.sum())],
+        )
+        return retone(image, own, own + rng.uniform(0.5, 1) * (other - own))
 
     def _fill(self, view: View, space: Window, index: int, rng: np.random.Generator) -> list[Window]:
         """Show a tile in as much of `space` as it can fill, and return the spaces left over."""
@@ -97,7 +118,7 @@ class Views:
         window = Window(0, 0, *size).shifted(space.left, space.top)
         placed = Affine.translation(*-start) @ turn
         place = window.within(Window(0, 0, *view.known.shape))
-        view.image[place] = warp(tile.image, placed, window.width, window.height)
+        view.image[place] = self._retoned(warp(tile.image, placed, window.width, window.height), index, rng)
         view.known[place] = warp(
             tile.known.view(np.uint8), placed, window.width, window.height, outside=1, exact=True
         )

@@ -14,8 +14,8 @@ from skyleaf.inference import rays
 from skyleaf.inference.model import Card, Model
 from skyleaf.sources.tracing import stretched
 from skyleaf.training import export, loop
-from skyleaf.training.augment import ANY_SITE, ONE_SITE
-from skyleaf.training.crown_loss import crown_loss
+from skyleaf.training.augment import ANY_SITE, ONE_SITE, soften
+from skyleaf.training.crown_loss import crown_loss, disagreement
 from skyleaf.training.crown_network import ARCH, CrownNetwork
 from skyleaf.training.crown_paste import Paster
 from skyleaf.training.crown_views import View, Views
@@ -49,7 +49,7 @@ class CrownTrainer:
         fixed = [plain.draw(rng, self.side_px) for _ in range(2 * _BATCH)]
         return loop.fit(
             self.network,
-            lambda step: self._loss(self.batch(step)),
+            self._step_loss,
             replace(budget, learning_rate=self.learning_rate, optimiser="muon"),
             validate=lambda: {"validation_loss": self._loss(fixed).item()},
             checkpoint=checkpoint,
@@ -69,7 +69,7 @@ class CrownTrainer:
         return Model(self.card, weights, export.to_safetensors(self.network))
 
     def finishing_seconds(self, validation_megapixels: float) -> float:
-        return 20 + 0.8 * validation_megapixels
+        return 20 + 1.2 * validation_megapixels
 
     def quantised(self, model: Model) -> Model:
         examples = [view.image for view in self.batch(0, _CALIBRATION_VIEWS)]
@@ -94,8 +94,20 @@ class CrownTrainer:
         ]
         return weights | {name: weights[name][rows] for name in per_class}
 
+    def _step_loss(self, step: int) -> torch.Tensor:
+        """A general model also sees a softer copy of one view, and must score the two alike."""
+        if not (self.paster and self.card.arch == ARCH):
+            return self._loss(self.batch(step))
+        views = self.batch(step, _BATCH - 1)
+        views.append(replace(views[0], image=soften(views[0].image, np.random.default_rng(step))))
+        outputs = self._outputs(views)
+        return crown_loss(outputs, views) + disagreement(outputs[0][0], outputs[0][-1])
+
     def _loss(self, views: list[View]) -> torch.Tensor:
-        return crown_loss(self.network(export.as_batch([view.image for view in views], self.device)), views)
+        return crown_loss(self._outputs(views), views)
+
+    def _outputs(self, views: list[View]) -> Sequence[torch.Tensor]:
+        return self.network(export.as_batch([view.image for view in views], self.device))
 
     @torch.no_grad()
     def _outline_boxes(self, tile: Tile, ask_network: bool) -> Tile:

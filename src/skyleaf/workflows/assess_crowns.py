@@ -19,6 +19,8 @@ from skyleaf.sources.dataset import Sample
 from skyleaf.sources.scene import Scene
 
 _LEAST_SCORE = 0.08  # The precision-recall curve is followed down to here.
+_COUNT_COST = 0.15
+_FEW_MATCHES = 10
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,20 @@ def assess_crowns(model: Model, samples: list[Sample], threshold: float | None) 
     floor = min(_LEAST_SCORE, threshold or 1)
     images = [compare(model, scene, sample, floor) for scene, sample in zip(scenes, samples, strict=True)]
     rule = OUTLINE if all(image.has_outlines for image in images if len(image.truth)) else BOX
-    threshold = threshold or round(max(floor, best_threshold(images, rule, default=0.3)), 3)
+    if not threshold:
+        threshold = round(max(floor, best_threshold(images, rule, default=0.3, count_cost=_COUNT_COST)), 3)
     return CrownAssessment(samples, scenes, images, rule, threshold)
+
+
+def true_to_size(model: Model, samples: list[Sample]) -> Model:
+    """The model with outlines scaled to the area of the labels that they match: networks draw them small."""
+    found = assess_crowns(model, samples, None)
+    areas = objects.matched_areas_m2(found.images, found.threshold)
+    if not len(areas):
+        return model
+    trust = len(areas) / (len(areas) + _FEW_MATCHES)
+    scale = model.card.outline_scale * np.divide(*areas.sum(axis=0)) ** (trust / 2)
+    return model.with_card(outline_scale=round(float(np.clip(scale, 0.8, 1.25)), 3))
 
 
 def compare(model: Model, scene: Scene, sample: Sample, threshold: float) -> Compared:

@@ -15,7 +15,7 @@ from skyleaf.sources.dataset import Dataset, Sample
 from skyleaf.sources.identity import identify
 from skyleaf.sources.labels import read_dataset
 from skyleaf.training.tiles import load_tiles
-from skyleaf.workflows.assess_crowns import assess_crowns
+from skyleaf.workflows.assess_crowns import assess_crowns, true_to_size
 from skyleaf.workflows.training_run import TrainedModel, Trainer, Training, TrainingRun, suitable_gsd_m
 
 DEFAULT_ARCH = "mobilenetv4-rays"
@@ -83,7 +83,8 @@ def train_crowns(
     with needs_extra("yolo" if is_yolo else "train"):
         trainer = _trainer_class(is_yolo, weights_file)
         tiles = load_tiles(_outlined(samples, training) if outline_boxes else samples, card)
-        return run.finish(trainer(card, tiles, first, training.device, general, training.seed), first)
+        ready = trainer(card, tiles, first, training.device, general, training.seed)
+        return run.finish(ready, first, None if is_yolo else true_to_size)
 
 
 def _trainer_class(is_yolo: bool, weights_file: Path | None) -> Callable[..., Trainer]:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -126,8 +127,13 @@ class TrainingRun:
         self._trained, self._held = split(dataset.samples, self.training.seed)
         return self._trained
 
-    def finish(self, trainer: Trainer, start: Model | None) -> TrainedModel:
-        """Train for the time that is left, and pick the threshold and the precision on validation ground."""
+    def finish(
+        self,
+        trainer: Trainer,
+        start: Model | None,
+        adjust: Callable[[Model, list[Sample]], Model] | None = None,
+    ) -> TrainedModel:
+        """Train for the time that is left; then, on validation ground, `adjust` and pick the settings."""
         before = self._score_before(start)
         held_out = load_tiles(self._held, trainer.card)
         finishing_s = trainer.finishing_seconds(sum(tile.valid.size for tile in held_out) / 1e6)
@@ -135,6 +141,7 @@ class TrainingRun:
             self._budget(finishing_s), held_out, self._checkpoint(trainer.card, start), self.training.progress
         )
         model, precision = trainer.model(), "float32"
+        model = adjust(model, self._held) if adjust else model
         assessment = self.assess(model, self._held, None)
         if self._seconds_left > finishing_s / 3 and (small := trainer.quantised(model)) is not model:
             rival = self.assess(small, self._held, None)

@@ -39,7 +39,7 @@ from skyleaf.workflows.assess_health import recall_threshold, tree_figures
 from skyleaf.workflows.evaluate import short_digest
 
 CARD = Card(task="health", arch=DEFAULT_ARCH, decoder="pixels", classes=CLASSES[:2], gsd_m=0.2, margin_px=64)
-FIRST_STEPS, SECOND_STEPS = 2_500, 2_000
+FIRST_STEPS, SECOND_STEPS = 2_000, 1_200
 OPTIONS = {"split": True, "smooth_m": 0.3, "pixel_threshold": 0.5}
 HEALTHY = {
     "Broadleaf forest (NEON MLBS)": ("idtrees/RGB/MLBS*.tif", None),

@@ -1,7 +1,7 @@
 """Simulated sick and dead trees for the health recipe, as the open sets hold few real ones.
 
 Real healthy crowns are recoloured where they stand, and dead ones pasted or drawn. The same is done in
-ways that make no sick tree (other greens, roofs, red soil), so that the change itself is no sign of one.
+ways that make no sick tree (other greens, gaps, roofs, red soil), so that the change is no sign of one.
 """
 
 from dataclasses import replace
@@ -23,6 +23,7 @@ DEAD, SICK, HEALTHY, UNSURE = range(4)
 VARIETY = Variety(zoom=(0.7, 1.45), colour=0.55, blur=0.5)
 _LUMA = np.array([0.3, 0.59, 0.11], np.float32)
 _GREY_CROWN = -0.05  # A crown this much less green than its neighbours may be dead: it is not taught.
+_KINDS = {"sick": 0.38, "grey": 0.08, "snag": 0.11, "Dead": 0.1, "Alive": 0.05, "green": 0.14, "gap": 0.14}
 Rng = np.random.Generator
 
 
@@ -47,7 +48,7 @@ class Simulated(Chips):
         if not self._bare[index] and rng.random() < 0.7:
             spots = self._spots(index, view) if len(self._crowns[index]) else _anywhere(rng, len(chip.image))
             for x, y, width in rng.permutation(spots)[: rng.integers(1, 4)]:
-                self._change(chip, round(x), round(y), min(width * rng.uniform(0.7, 1.05), 64), rng)
+                self._change(chip, round(x), round(y), min(width * log_uniform(rng, 0.5, 1.05), 64), rng)
         return self.finish(chip, rng)
 
     def _spots(self, index: int, view: Affine) -> np.ndarray:
@@ -66,17 +67,20 @@ class Simulated(Chips):
         inside = blob > 0.5
         if inside.sum() < 20 or target[inside].any() or _greenness(image[inside].mean(axis=0)) < 0.02:
             return
-        kind = rng.choice(
-            ["sick", "grey", "snag", "Dead", "Alive", "green"], p=[0.4, 0.1, 0.12, 0.12, 0.06, 0.2]
-        )
-        if kind == "snag":
+        kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+        if kind == "gap":
+            changed, alpha = (
+                _recoloured(image, blob, _colour("grey", rng), rng)[0] * rng.uniform(0.3, 0.65),
+                blob,
+            )
+        elif kind == "snag":
             changed, alpha = _snag(image, middle, width, rng)
         elif kind in self._crops:
             changed, alpha = _pasted(self._crops[kind], target.shape, middle, width, rng), blob
         else:
             changed, alpha = _recoloured(image, blob, _colour(kind, rng), rng)
         chip.image[place] = (image + alpha[..., None] * (changed - image)).clip(1, 255)
-        if kind not in ("Alive", "green"):
+        if kind not in ("Alive", "green", "gap"):
             target[inside] = 1 + (SICK if kind == "sick" else DEAD)
 
 

@@ -44,9 +44,15 @@ def test_touching_crowns_split_at_a_neck_or_where_the_class_changes():
     assert len(trees_of(pair)) == 1
     halves = trees_of(pair, split=True)
     assert shapely.area(halves.shapes) == pytest.approx([(pair > 0).sum() / 2] * 2, rel=0.03)
-    whole, left = discs((48, 30), radius=20), np.arange(96) < 48
+    whole, left = discs(*((x, 30) for x in range(34, 63))), np.arange(96) < 48
     assert len(trees_of(whole, split=True)) == 1
     assert sorted(trees_of(whole * left, whole * ~left, split=True).classes) == [0, 1]
+
+
+def test_a_round_crown_with_patches_of_both_classes_is_one_tree():
+    whole, (rows, columns) = discs((48, 30), radius=22), np.indices((64, 96))
+    quarters = (rows < 30) ^ (columns < 48)
+    assert len(trees_of(whole * quarters, whole * ~quarters, split=True)) == 1
 
 
 def test_the_threshold_picks_trees_and_moves_no_outline():

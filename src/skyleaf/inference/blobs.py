@@ -19,6 +19,7 @@ from skyleaf.sources.geometry import repaired
 LEAST_SCORE = 0.1
 _PEAK_REACH_PX = 12
 _NECK = 0.6  # Of a blob's greatest thickness.
+_APART = 1.3  # Of the same, between two crowns' middles.
 _LEAST_CORE_PX = 3
 
 
@@ -97,21 +98,35 @@ def _merged(blobs: np.ndarray, gap_px: float) -> tuple[np.ndarray, np.ndarray]:
 def _cores(
     rows: np.ndarray, columns: np.ndarray, trees: np.ndarray, classes: np.ndarray, size: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The (x, y) middle of each thick part of one class, and the tree that it lies in."""
-    thickness = np.zeros(len(rows), np.float32)
-    for index in np.unique(classes):
-        mask, own = np.zeros(size, np.uint8), classes == index
+    """The (x, y) middle of each thick part of one class, and the tree that it lies in.
+
+    Middles that are close for their tree's thickness are patches of one crown: the largest stands for them.
+    """
+
+    def painted(own: np.ndarray) -> np.ndarray:
+        mask = np.zeros(size, np.uint8)
         mask[rows[own], columns[own]] = 1
-        thickness[own] = cv2.distanceTransform(mask, cv2.DIST_L2, 5)[rows[own], columns[own]]
-    greatest = np.zeros(trees.max() + 1, np.float32)
-    np.maximum.at(greatest, trees, thickness)
-    thick = thickness >= np.maximum(_NECK * greatest[trees], _LEAST_CORE_PX)
-    mask = np.zeros(size, np.uint8)
-    mask[rows[thick], columns[thick]] = 1
-    count, cores, _, middles = cv2.connectedComponentsWithStats(mask)
+        return mask
+
+    def greatest(values: np.ndarray) -> np.ndarray:
+        most = np.zeros(trees.max() + 1, np.float32)
+        np.maximum.at(most, trees, values)
+        return most
+
+    whole, *by_class = (
+        cv2.distanceTransform(painted(own), cv2.DIST_L2, 5)[rows, columns]
+        for own in (trees >= 0, *(classes == index for index in np.unique(classes)))
+    )
+    thickness = np.max(by_class, axis=0)
+    thick = thickness >= np.maximum(_NECK * greatest(thickness)[trees], _LEAST_CORE_PX)
+    count, cores, stats, middles = cv2.connectedComponentsWithStats(painted(thick))
     owners = np.zeros(count, int)
     owners[cores[rows, columns]] = trees
-    return middles[1:] + 0.5, owners[1:]
+    order = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")
+    points, owners = shapely.points(middles[order]), owners[order]
+    smaller, larger = shapely.STRtree(points).query(points, "dwithin", _APART * greatest(whole)[owners])
+    kept = ~np.isin(np.arange(len(order)), smaller[(smaller > larger) & (owners[smaller] == owners[larger])])
+    return middles[order[kept]] + 0.5, owners[kept]
 
 
 def _cut(

@@ -20,6 +20,16 @@ _SCENES = {
 }
 
 
+def camera_card(folder: Path, captures: int) -> Path:
+    """Copies of the P4 Multispectral capture, each with an id of its own."""
+    folder.mkdir()
+    for path in (data_folder() / "frames/dji-p4m").iterdir():
+        for copy in range(captures):
+            content = path.read_bytes().replace(b"c7c377db642811ec98c8ce3ccab36997", b"%032d" % copy)
+            (folder / f"{copy}_{path.name}").write_bytes(content)
+    return folder
+
+
 def _feature_gaps_px(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Distances between SIFT matches: a check that shares nothing with the alignment's own method."""
     sift = cv2.SIFT_create(4_000)

@@ -1,7 +1,7 @@
 """Commands and their API functions, report included, on a small input and on ten times as much.
 
 `train`, `lai fit` and `retrain` take the time that they are given; `view` and `lai predict` have benchmarks
-of their own.
+of their own; `yields` is `plots extract`, `bands` and `fit`.
 """
 
 import tempfile
@@ -17,7 +17,9 @@ import skyleaf
 from benchmarks import field_sets
 from benchmarks.common import data_folder, print_table, seconds, skyleaf_process
 from benchmarks.mosaics import mosaic
+from benchmarks.photos import camera_card
 from skyleaf.sources.raster import Raster
+from tests import drawn
 
 Job = tuple[str, str, list[object], Callable]
 
@@ -68,6 +70,11 @@ def other_jobs(folder: Path, times: int) -> Iterator[Job]:
     leaves = copies(sorted((data / "photos/leaf-scans").glob("*.jpeg"))[:2], folder / "scans", times)
     areas = partial(skyleaf.measure_leaves, leaves, px_per_cm=39.3)
     yield "measure leaves", "2 scans", [leaves, "--px-per-cm", 39.3], areas
+    drawn.side_photo(folder / "side.jpg")
+    plants = copies([folder / "side.jpg"], folder / "plants", times)
+    yield "measure height", "1 drawn photo", [plants], partial(skyleaf.measure_height, plants)
+    card = camera_card(folder / "card", times)
+    yield "frames", "1 capture", [card], partial(skyleaf.frames, card)
 
 
 def timed(folder: Path, times: int) -> Iterator[tuple[str, str, float, float]]:

@@ -8,7 +8,8 @@ import pandas as pd
 import torch
 
 import skyleaf
-from benchmarks.common import data_folder, print_table, seconds
+from benchmarks.common import print_table, seconds
+from benchmarks.photos import camera_card
 from skyleaf.inference.lai_model import LaiModel
 from skyleaf.inference.runtime import cores, default_streams, load_network
 from skyleaf.training.backbones import Backbone
@@ -19,7 +20,6 @@ from skyleaf.workflows.lai_fit import Columns
 from tests import canopies
 
 _CAPTURES = 24
-_CAPTURE_ID = b"c7c377db642811ec98c8ce3ccab36997"
 
 
 def _model(folder: Path) -> LaiModel:
@@ -39,19 +39,9 @@ def _model(folder: Path) -> LaiModel:
     return LaiModel.load(kept)
 
 
-def _card(folder: Path) -> Path:
-    """Copies of the capture, each with an id of its own."""
-    folder.mkdir()
-    for path in (data_folder() / "frames/dji-p4m").iterdir():
-        content = path.read_bytes()
-        for copy in range(_CAPTURES):
-            (folder / f"{copy}_{path.name}").write_bytes(content.replace(_CAPTURE_ID, b"%032d" % copy))
-    return folder
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        model, card = _model(Path(folder)), _card(Path(folder, "real"))
+        model, card = _model(Path(folder)), camera_card(Path(folder, "real"), _CAPTURES)
         whole_s = seconds(lambda: skyleaf.lai_predict(model, card)) / _CAPTURES
         samples = lai_samples.captures(card)
         chip, bands = samples.items[0].read(), model.card.bands

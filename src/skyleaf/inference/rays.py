@@ -52,7 +52,7 @@ def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndar
     """Radii moved to where the maps put the crown's edge; where they show none, the radii stay.
 
     Each is the mean of positions along its ray, weighted by nearness to the first guess and by the odds
-    of an outline there.
+    of an outline there. A ray that would move alone has found another crown's edge, and follows its neighbours.
     """
     if not len(radii):
         return radii
@@ -65,7 +65,8 @@ def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndar
     where = [values.reshape(len(radii), -1).astype(np.float32) for values in (x, y)]
     edge = _sigmoid(cv2.remap(maps[1], *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
     weights = np.exp(-(_TRIALS**2) / 2) * edge.reshape(trials.shape) ** 4 + 1e-20
-    return (weights * trials).sum(axis=2) / weights.sum(axis=2)
+    moves = (weights * trials).sum(axis=2) / weights.sum(axis=2) - radii
+    return np.maximum(radii + np.median([np.roll(moves, turn, axis=1) for turn in (-1, 0, 1)], axis=0), 1)
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)
 _DOUBT = 0.25  # The SD of a radius, in mean radii.
 _TRIALS = np.linspace(-2.5, 2.5, 17, dtype=np.float32)
 _SIZE_POWER = 0.3  # Scores grow with the radius: bushes and branches look like crowns, but are no trees.
+_LOG_FULL_SIZE = 1.5  # Beyond this radius they grow no more, or a faint guess at a whole wood would pass.
 _LEEWAY = 0.75
 _AGREEMENT = 0.5  # Cells whose centres lie within this many radii speak of one crown.
 
@@ -52,7 +53,7 @@ def snapped(centres: np.ndarray, radii: np.ndarray, maps: np.ndarray) -> np.ndar
     """Radii moved to where the maps put the crown's edge; where they show none, the radii stay.
 
     Each is the mean of positions along its ray, weighted by nearness to the first guess and by the odds
-    of an outline there. A ray that would move alone has found another crown's edge, and follows its neighbours.
+    of an outline there. A ray that would move alone has met another crown, so it follows its neighbours.
     """
     if not len(radii):
         return radii
@@ -76,7 +77,7 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
 def decode(outputs: list[np.ndarray], card: Card, threshold: float) -> Found:
     """Crowns in the window's pixels. Each is the mean of the cells that agree on it, which steadies it."""
     logits, shape, maps = outputs
-    size = np.exp(_SIZE_POWER * shape[2:].mean(axis=0).clip(*LOG_RADIUS_RANGE))
+    size = np.exp(_SIZE_POWER * shape[2:].mean(axis=0).clip(LOG_RADIUS_RANGE[0], _LOG_FULL_SIZE))
     likelihood = _sigmoid(logits.max(axis=0)) * size
     likelihood /= (1 + likelihood**8) ** (1 / 8)  # Stays under 1 without making ties.
     rows, columns = np.nonzero(likelihood >= max(threshold, 0.01))

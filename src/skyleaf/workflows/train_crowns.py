@@ -20,7 +20,8 @@ from skyleaf.workflows.training_run import TrainedModel, Trainer, Training, Trai
 
 DEFAULT_ARCH = "mobilenetv4-rays"
 FROM_IMAGENET = "imagenet"
-_CROWN_WIDTH_PX, _USUAL_GSD_M = 28, 0.14
+_CROWN_WIDTH_PX, _USUAL_GSD_M = 40, 0.14
+_LEEWAY = 0.6  # A model learns a site faster, and better, at the pixel size that it knows.
 _CARD: dict[str, Any] = {"decoder": "rays", "tile_px": 896, "margin_px": 64}
 
 
@@ -72,7 +73,9 @@ def train_crowns(
             point_radius_m=point_radius_m,
         )
     samples = run.split(data)
-    model_gsd_m = suitable_gsd_m(samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else _USUAL_GSD_M)
+    model_gsd_m = suitable_gsd_m(
+        samples, _CROWN_WIDTH_PX, first.card.gsd_m if first else _USUAL_GSD_M, _LEEWAY
+    )
     card = Card(
         task="crowns",
         arch=arch,

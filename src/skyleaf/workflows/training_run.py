@@ -215,11 +215,13 @@ class TrainingRun:
         return Path(self.training.checkpoints) / f"training-{digest.hexdigest()[:32]}.safetensors"
 
 
-def suitable_gsd_m(samples: list[Sample], width_px: float, keep_m: float | None = None) -> float:
-    """A pixel size at which the median label is about `width_px` wide; `keep_m` if that comes near enough."""
+def suitable_gsd_m(
+    samples: list[Sample], width_px: float, keep_m: float | None = None, leeway: float = 0.4
+) -> float:
+    """A pixel size at which the median label is `width_px` wide, or `keep_m` if within `leeway` of that."""
     areas = [s.raster.grid.ground.area_m2(shapely.envelope(s.labels.geometry.to_numpy())) for s in samples]
     ideal_m = float(np.sqrt(np.median(np.concatenate(areas)))) / width_px
     least_m = max(sample.raster.grid.gsd_m for sample in samples) / 2
-    if keep_m and 0.6 < ideal_m / keep_m < 1.4 and keep_m >= 0.99 * least_m:
+    if keep_m and abs(ideal_m / keep_m - 1) < leeway and keep_m >= 0.99 * least_m:
         return keep_m
     return float(f"{max(ideal_m, least_m):.2g}")

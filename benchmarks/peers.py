@@ -55,8 +55,8 @@ def sahi(mosaic: str, weights: Path) -> None:
         "overlap_width_ratio": 0.2,
     }
     result = get_sliced_prediction(mosaic, model, perform_standard_pred=False, verbose=0, **slices)
-    finds = [[*map(float, find.bbox.to_xyxy()), find.score.value] for find in result.object_prediction_list]
-    (weights.parent / "finds.json").write_text(json.dumps(finds))
+    finds = [[*find.bbox.to_xyxy(), find.score.value] for find in result.object_prediction_list]
+    (weights.parent / "finds.json").write_text(json.dumps(finds, default=float))
 
 
 def deepforest(mosaic: str, _: str) -> None:

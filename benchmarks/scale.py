@@ -1,5 +1,6 @@
 """How `skyleaf trees` grows with the mosaic, resumes, and spreads over workers. It needs 10 GB of disk."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -49,6 +50,14 @@ def rows(folder: Path, huge: bool) -> Iterator[dict[str, object]]:
         "12,650 px, two workers",
         two,
         f"{one.seconds / two.seconds:.2f}x as fast; same trees: {second == trees}",
+    )
+
+    everywhere = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(everywhere)})  # Else the merge has the second core to itself.
+    alone, _ = run("one-core", raster, "--workers", 1)
+    os.sched_setaffinity(0, everywhere)
+    yield row(
+        "12,650 px, one worker on one core", alone, f"two are {alone.seconds / two.seconds:.2f}x as fast"
     )
 
     for tiled in (True, False) if huge else ():

@@ -38,7 +38,15 @@ from skyleaf.workflows.assess_crowns import compare
 from skyleaf.workflows.assess_health import recall_threshold, tree_figures
 from skyleaf.workflows.evaluate import short_digest
 
-CARD = Card(task="health", arch=DEFAULT_ARCH, decoder="pixels", classes=CLASSES[:2], gsd_m=0.2, margin_px=64)
+CARD = Card(
+    task="health",
+    arch=DEFAULT_ARCH,
+    decoder="pixels",
+    classes=CLASSES[:2],
+    gsd_m=0.2,
+    tile_px=896,
+    margin_px=64,
+)
 FIRST_STEPS, SECOND_STEPS = 2_000, 1_200
 OPTIONS = {"split": True, "smooth_m": 0.3, "pixel_threshold": 0.5}
 HEALTHY = {

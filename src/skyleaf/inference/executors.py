@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from skyleaf.sources.scene import Scene
 
 _QUEUED_PER_THREAD = 4
+_WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": 1, "OPENCV_FOR_THREADS_NUM": 1}
 
 
 class Task(Protocol):
@@ -77,9 +78,12 @@ def _on_threads(task: Task, compute: Compute) -> Iterator[tuple[Callable[[Tile],
 @contextmanager
 def _on_cluster(task: Task, compute: Compute) -> Iterator[tuple[Callable[[Tile], Any], int]]:
     with needs_extra("cluster"):
+        import dask
         import distributed
 
     with ExitStack() as stack:
+        # Dask would have workers hand every freed tile back to the system, and fetch it again page by page.
+        stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT}))
         scheduler = compute.cluster or stack.enter_context(
             distributed.LocalCluster(
                 n_workers=compute.workers,

@@ -22,6 +22,7 @@ from skyleaf.sources.windows import Window
 BACKGROUND = "background"
 _YIELD_COLOURS = {"high": "yellow", "mid": "red", "low": "green"}  # As the rice yield paper draws them.
 _COLOURS = pictures.CLASS_COLOURS | {"green": (0, 200, 0)}
+_CACHE_BYTES = 64 << 20
 _GOLDEN = 0.381966
 
 
@@ -73,7 +74,7 @@ def writing_map(path: Path, scene: Scene, classes: Sequence[str]) -> Iterator[Ma
     profile |= {"tiled": True, "compress": "packbits", "bigtiff": "yes", "sparse_ok": True}
     if scene.raster.georeferenced:
         profile |= {"crs": grid.crs and grid.crs.to_wkt(), "transform": grid.transform}
-    settings = rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=64 << 20)
+    settings = rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES)
     try:
         with settings, ignoring("Dataset has no geotransform|The given matrix"):
             with rasterio.open(draft, "w", **profile) as file:
@@ -85,9 +86,10 @@ def writing_map(path: Path, scene: Scene, classes: Sequence[str]) -> Iterator[Ma
                 )
                 file.write_mask(np.zeros((1, 1), bool), window=((0, 1), (0, 1)))
                 yield MapWriter(file, scene, classes)
-            rasterio.shutil.copy(
-                draft, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
-            )
+            with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):  # The threads that read have put back GDAL's own.
+                rasterio.shutil.copy(
+                    draft, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
+                )
     except RasterioError as error:
         raise OSError(f"{path}: could not be written ({error}); check the free space on its disk.") from error
     finally:

@@ -151,7 +151,7 @@ class _Job:
             fields["options"]["encoder"] = encoder
         light = arch == DEFAULT_ARCH and len(fields["bands"]) <= 16
         # DeepLab pools over its whole window, so it maps in windows of the size that it learnt on.
-        tile_px = DEEPLAB_PX if is_deeplab else 1_216 if light else 448
+        tile_px = DEEPLAB_PX if is_deeplab else 896 if light else 448
         return Card(
             task=self.task,  # type: ignore[arg-type]
             arch=arch,

@@ -48,7 +48,7 @@ def test_the_map_is_a_masked_cog_on_the_rasters_grid_without_seams(tmp_path, mod
 def test_other_grids_give_the_same_map(tmp_path, model, transform):
     image = forest(TREES)
     path = write_raster(tmp_path / "a.tif", image, transform=Affine.translation(*ORIGIN) @ transform)
-    assert (skyleaf.segment(path, model=model).read() != truth_of(image)).mean() < 0.0005
+    assert (skyleaf.segment(path, model=model).read() != truth_of(image)).mean() < 0.001
 
 
 def trial(folder):

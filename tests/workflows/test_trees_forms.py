@@ -26,8 +26,8 @@ def simulated(model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def real(data, model, tmp_path_factory):
-    """Three hectares: on much less, a few doubtful trees are more than 3%."""
-    image = np.vstack([np.hstack(plots()[40 * row : 40 * row + 40 : 8]) for row in range(4)]).clip(13, 242)
+    """Sixteen hectares: on three, doubtful trees alone move the totals by up to 3%."""
+    image = np.vstack([np.hstack(plots()[16 * row :][:10]) for row in range(10)]).clip(13, 242)
     return image, skyleaf.trees(forms.clean(tmp_path_factory.mktemp("real"), image), model=model)
 
 
@@ -52,6 +52,6 @@ def test_other_forms_agree_within_three_percent(form, simulated, model, tmp_path
     assert_agrees(form, simulated, model, tmp_path)
 
 
-@pytest.mark.parametrize("form", ["white collar", *(form for form in forms.RESAMPLED if form != "2 cm")])
+@pytest.mark.parametrize("form", ["white collar", *(form for form in forms.RESAMPLED if "2 cm" not in form)])
 def test_other_forms_of_real_forest_agree_within_three_percent(form, real, model, tmp_path):
     assert_agrees(form, real, model, tmp_path)

@@ -10,9 +10,12 @@ os.environ["YOLO_AUTOINSTALL"] = os.environ["YOLO_VERBOSE"] = "false"
 import cv2
 import numpy as np
 import torch
+from PIL import Image
 from timm.layers.cbam import CbamModule
 from timm.layers.eca import EcaModule
 from torch import nn
+
+_open_image = Image.open
 from ultralytics.cfg import get_cfg
 from ultralytics.nn.modules import C2f
 from ultralytics.nn.tasks import SegmentationModel, load_checkpoint, yaml_model_load
@@ -24,6 +27,8 @@ from skyleaf.training import export
 from skyleaf.training.attention import EMA
 from skyleaf.training.crown_views import View
 from skyleaf.training.crowns import CrownTrainer
+
+Image.open = _open_image  # Ultralytics swaps in its own, which hides why a file did not open.
 
 _ATTENTION = {"ema": EMA, "cbam": CbamModule, "eca": EcaModule}
 

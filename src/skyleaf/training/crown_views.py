@@ -1,6 +1,7 @@
 """Square training views of crowns, pieced together from tiles so that no pixel is wasted."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -72,7 +73,6 @@ class Views:
         self.rings = [to_rings(tile.shapes) for tile in tiles]
         self.shares = np.array([tile.share for tile in tiles]) / sum(tile.share for tile in tiles)
         self._anchors = [np.argwhere((tile.known & tile.valid)[::4, ::4]).astype(np.int16) for tile in tiles]
-        self._tones = [tones(tile.image, tile.valid) for tile in tiles]
         self._wooded = self.shares * [len(rings) > 0 for rings in self.rings]
 
     def draw(self, rng: np.random.Generator, side: int, shares: np.ndarray | None = None) -> View:
@@ -91,6 +91,10 @@ class Views:
         image = recolour(image, rng, self.variety.colour * rng.uniform(0.3, 1))
         view.image = cv2.copyTo(degrade(image, rng, self.variety.blur), shown)
         return view
+
+    @cached_property
+    def _tones(self) -> list[np.ndarray]:
+        return [tones(tile.image, tile.valid) for tile in self.tiles]
 
     def _retoned(self, image: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
         """Part of a wooded tile, at times moved towards the tones of another."""

@@ -15,9 +15,9 @@ def speed_up_depthwise(network: nn.Module) -> nn.Module:
     """The same network, with the same weights and gradients."""
     for layer in network.modules():
         plain = type(layer) is nn.Conv2d and layer.dilation == (1, 1) and layer.bias is None
-        if plain and 1 < layer.groups == layer.in_channels == layer.out_channels:
-            slow = layer.kernel_size[0] > 3 or layer.stride[0] > 1
-            layer.__class__ = _Depthwise if slow else nn.Conv2d
+        depthwise = plain and 1 < layer.groups == layer.in_channels == layer.out_channels
+        if depthwise and (layer.kernel_size[0] > 3 or layer.stride[0] > 1):
+            layer.__class__ = _Depthwise
     return network
 
 

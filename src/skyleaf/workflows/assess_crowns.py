@@ -69,7 +69,7 @@ def assess_crowns(model: Model, samples: list[Sample], threshold: float | None) 
 
 
 def true_to_size(model: Model, samples: list[Sample]) -> Model:
-    """The model with outlines scaled to the area of the labels that they match: networks draw them small."""
+    """The model with outlines scaled to the area of the labels that they match."""
     found = assess_crowns(model, samples, None)
     areas = objects.matched_areas_m2(found.images, found.threshold)
     if not len(areas):
